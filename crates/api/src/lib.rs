@@ -1,0 +1,1 @@
+//! Kafka listeners, connections and one handler per API.

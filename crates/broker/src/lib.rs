@@ -1,0 +1,1 @@
+//! Runs the cores against disk, peers and the clock.

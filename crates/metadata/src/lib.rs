@@ -1,0 +1,1 @@
+//! Metadata records, the image they build, and the table of settings.

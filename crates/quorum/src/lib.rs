@@ -1,0 +1,1 @@
+//! A replicated log of opaque entries, on openraft.

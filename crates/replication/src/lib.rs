@@ -1,0 +1,1 @@
+//! One partition's leader role: followers' progress, the in-sync set and the high watermark.

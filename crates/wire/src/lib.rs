@@ -1,0 +1,9 @@
+//! Kafka framing, the request guard, record batches and typed ids.
+//!
+//! The ground floor: it knows nothing of the crates above it.
+
+mod ids;
+mod refusal;
+
+pub use ids::*;
+pub use refusal::{ErrorCode, Refusal};
