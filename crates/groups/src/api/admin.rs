@@ -1,0 +1,87 @@
+//! The calls of administrators and monitoring.
+
+use bytes::Bytes;
+use carril_wire::Offset;
+
+use super::{ByPartition, Client, Identity};
+
+/// Where a group stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum GroupState {
+    Empty,
+    PreparingRebalance,
+    CompletingRebalance,
+    Stable,
+}
+
+impl GroupState {
+    /// Kafka's name for the state.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Empty => "Empty",
+            Self::PreparingRebalance => "PreparingRebalance",
+            Self::CompletingRebalance => "CompletingRebalance",
+            Self::Stable => "Stable",
+        }
+    }
+}
+
+/// DescribeGroups for one group. Answered with `None` for an unknown group, which Kafka shows
+/// in state `Dead`, from v6 with GROUP_ID_NOT_FOUND.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Describe {
+    pub group_id: String,
+}
+
+/// The answer to [`Describe`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Description {
+    pub state: GroupState,
+    /// Empty for a group that has only ever stored offsets.
+    pub protocol_type: String,
+    /// Empty unless the group is stable.
+    pub protocol_name: String,
+    pub members: Vec<MemberDescription>,
+}
+
+/// A member, whose metadata and assignment are empty unless the group is stable.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MemberDescription {
+    pub member: Identity,
+    pub client: Client,
+    pub metadata: Bytes,
+    pub assignment: Bytes,
+}
+
+/// DeleteGroups for one group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Delete {
+    pub group_id: String,
+}
+
+/// ListGroups, unfiltered. Every group is of Kafka's type `classic`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct List;
+
+/// One group in the answer to [`List`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listing {
+    pub group_id: String,
+    pub protocol_type: String,
+    pub state: GroupState,
+}
+
+/// Asks for the figures that metrics are made of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stats;
+
+/// One group in the answer to [`Stats`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GroupStats {
+    pub group_id: String,
+    pub state: GroupState,
+    pub members: usize,
+    /// Generations formed since this coordinator was loaded.
+    pub rebalances: u64,
+    pub offsets: ByPartition<Offset>,
+}

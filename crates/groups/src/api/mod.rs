@@ -1,0 +1,120 @@
+//! What goes into a coordinator and what comes out.
+
+mod admin;
+mod membership;
+mod offsets;
+
+pub use admin::*;
+use bytes::Bytes;
+use carril_wire::{ErrorCode, Refusal, TopicId};
+pub use membership::*;
+pub use offsets::*;
+
+/// The topics that exist now.
+pub trait Topics {
+    /// The topic's id and its number of partitions.
+    fn find(&self, name: &str) -> Option<(TopicId, i32)>;
+}
+
+/// The driver's name for one request. Each ticket gets exactly one reply, at once or later.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Ticket(pub u64);
+
+/// One record of `__consumer_offsets`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    pub key: Bytes,
+    /// `None` is a tombstone.
+    pub value: Option<Bytes>,
+}
+
+/// What the driver must do: append the records as one batch, and send the replies once
+/// everything appended so far is committed.
+#[derive(Debug, Default)]
+pub struct Outbox {
+    pub records: Vec<Record>,
+    pub replies: Vec<(Ticket, Reply)>,
+}
+
+/// A request that knows the type of its answer.
+pub trait Call: Into<Request> {
+    type Answer;
+
+    /// Opens the reply to this call.
+    fn answer(reply: Reply) -> Result<Self::Answer, Refusal>;
+}
+
+macro_rules! calls {
+    ($($call:ident -> $answer:ty,)*) => {
+        /// Any [`Call`].
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        pub enum Request {
+            $($call($call),)*
+        }
+
+        /// The answer to the [`Request`] of the same name, or the refusal of any.
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        pub enum Reply {
+            $($call($answer),)*
+            Refused(Refusal),
+        }
+
+        $(
+            impl From<$call> for Request {
+                fn from(call: $call) -> Self {
+                    Self::$call(call)
+                }
+            }
+
+            impl Call for $call {
+                type Answer = $answer;
+
+                fn answer(reply: Reply) -> Result<$answer, Refusal> {
+                    match reply {
+                        Reply::$call(answer) => Ok(answer),
+                        Reply::Refused(refusal) => Err(refusal),
+                        _ => Err(Refusal::new(
+                            ErrorCode::UnknownServerError,
+                            "the coordinator answered another request",
+                        )),
+                    }
+                }
+            }
+        )*
+    };
+}
+
+calls! {
+    Join -> JoinOutcome,
+    SyncGroup -> Synced,
+    Heartbeat -> (),
+    Leave -> Vec<Outcome>,
+    Commit -> ByPartition<Outcome>,
+    FetchOffsets -> ByPartition<Option<Position>>,
+    DeleteOffsets -> ByPartition<Outcome>,
+    Describe -> Option<Description>,
+    Delete -> (),
+    List -> Vec<Listing>,
+    Stats -> Vec<GroupStats>,
+}
+
+/// How one entry of a batched request fared.
+pub type Outcome = Result<(), ErrorCode>;
+
+impl Request {
+    /// The group whose coordinator serves this request. `None` if it is for every coordinator.
+    pub fn group_id(&self) -> Option<&str> {
+        match self {
+            Self::Join(Join { group_id, .. })
+            | Self::SyncGroup(SyncGroup { group_id, .. })
+            | Self::Heartbeat(Heartbeat { group_id, .. })
+            | Self::Leave(Leave { group_id, .. })
+            | Self::Commit(Commit { group_id, .. })
+            | Self::FetchOffsets(FetchOffsets { group_id, .. })
+            | Self::DeleteOffsets(DeleteOffsets { group_id, .. })
+            | Self::Describe(Describe { group_id })
+            | Self::Delete(Delete { group_id }) => Some(group_id),
+            Self::List(_) | Self::Stats(_) => None,
+        }
+    }
+}
