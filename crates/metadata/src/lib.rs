@@ -1,1 +1,14 @@
-//! Metadata records, the image they build, and the table of settings.
+//! What the cluster has agreed on: metadata records, the [`Image`] they build, and the table of
+//! settings.
+//!
+//! It does not know who decides on a record, or why.
+
+mod image;
+mod node;
+mod record;
+mod topic;
+
+pub use image::Image;
+pub use node::{Address, BadAddress, Listener, Node, NodeState};
+pub use record::{BadMetadata, Change, Overrides, Record, Resource};
+pub use topic::{OFFSETS_TOPIC, Partition, Topic, is_internal};

@@ -1,0 +1,184 @@
+//! The cluster's metadata at one point of the log. A clone is cheap and shares its structure.
+
+use std::sync::Arc;
+
+use carril_wire::{ClusterId, LeaderEpoch, NodeId, PartitionId, ProducerId, TopicId};
+use imbl::{OrdMap, OrdSet, Vector};
+
+use crate::record::{decode, encode};
+use crate::{BadMetadata, Change, Node, NodeState, Overrides, Partition, Record, Resource, Topic};
+
+/// A node that missed more deletions than this sets the older topics' folders aside instead.
+const MAX_REMEMBERED_DELETIONS: usize = 10_000;
+
+static NO_OVERRIDES: Overrides = Overrides::new();
+
+/// Everything that the records up to one change say.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Image {
+    version: u64,
+    cluster_id: Option<ClusterId>,
+    nodes: OrdMap<NodeId, Arc<Node>>,
+    topics: OrdMap<TopicId, Arc<Topic>>,
+    names: OrdMap<Arc<str>, TopicId>,
+    partition_count: usize,
+    deleted: OrdSet<TopicId>,
+    deletion_order: Vector<TopicId>,
+    /// `None` holds the default for every node.
+    node_overrides: OrdMap<Option<NodeId>, Arc<Overrides>>,
+    next_producer_id: ProducerId,
+    first_epoch: LeaderEpoch,
+}
+
+impl Image {
+    /// The number of changes that have taken effect.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    pub fn cluster_id(&self) -> Option<ClusterId> {
+        self.cluster_id
+    }
+
+    pub fn node(&self, id: NodeId) -> Option<&Node> {
+        self.nodes.get(&id).map(Arc::as_ref)
+    }
+
+    /// Every registered node, by id.
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.values().map(Arc::as_ref)
+    }
+
+    pub fn is_active(&self, id: NodeId) -> bool {
+        self.node(id).is_some_and(|node| node.state == NodeState::Active)
+    }
+
+    pub fn topic(&self, id: TopicId) -> Option<&Arc<Topic>> {
+        self.topics.get(&id)
+    }
+
+    pub fn topic_named(&self, name: &str) -> Option<&Arc<Topic>> {
+        self.topic(*self.names.get(name)?)
+    }
+
+    /// Every topic, by name. A topic that a change leaves alone keeps its `Arc`.
+    pub fn topics(&self) -> impl Iterator<Item = &Arc<Topic>> {
+        self.names.values().filter_map(|id| self.topic(*id))
+    }
+
+    pub fn partition(&self, id: PartitionId) -> Option<&Arc<Partition>> {
+        self.topic(id.topic)?.partition(id.index)
+    }
+
+    pub fn partitions(&self) -> impl Iterator<Item = (PartitionId, &Arc<Partition>)> {
+        self.topics.values().flat_map(|topic| topic.each_partition())
+    }
+
+    pub fn partition_count(&self) -> usize {
+        self.partition_count
+    }
+
+    /// Whether a committed record deleted this topic. Nothing else permits erasing its data.
+    pub fn is_deleted(&self, id: TopicId) -> bool {
+        self.deleted.contains(&id)
+    }
+
+    pub fn overrides(&self, resource: Resource) -> &Overrides {
+        match resource {
+            Resource::Cluster => self.node_overrides.get(&None).map(Arc::as_ref),
+            Resource::Node(id) => self.node_overrides.get(&Some(id)).map(Arc::as_ref),
+            Resource::Topic(id) => self.topic(id).map(|topic| &topic.overrides),
+        }
+        .unwrap_or(&NO_OVERRIDES)
+    }
+
+    pub fn next_producer_id(&self) -> ProducerId {
+        self.next_producer_id
+    }
+
+    /// The leader epoch of a new partition: above that of every deleted one, because clients ignore
+    /// a re-created topic whose epochs seem to have gone back.
+    pub fn first_epoch(&self) -> LeaderEpoch {
+        self.first_epoch
+    }
+
+    /// Applies a committed change, unless it was decided on another image.
+    pub fn commit(&mut self, change: Change) -> bool {
+        let is_current = change.based_on == self.version;
+        if is_current {
+            change.records.into_iter().for_each(|record| self.apply(record));
+            self.version += 1;
+        }
+        is_current
+    }
+
+    /// Applies one record and leaves the version alone, as for a draft of the next change.
+    pub fn apply(&mut self, record: Record) {
+        match record {
+            Record::Founded(id) => self.cluster_id = Some(id),
+            Record::Node(node) => drop(self.nodes.insert(node.id, Arc::new(node))),
+            Record::NodeRemoved(id) => {
+                self.nodes.remove(&id);
+                self.node_overrides.remove(&Some(id));
+            }
+            Record::TopicCreated(id, name) => self.create_topic(id, name.into()),
+            Record::TopicDeleted(id) => self.delete_topic(id),
+            Record::Partition(id, partition) => self.set_partition(id, partition),
+            Record::Overrides(resource, overrides) => self.set_overrides(resource, overrides),
+            Record::ProducerIds(next) => self.next_producer_id = next,
+        }
+    }
+
+    /// The image as a snapshot.
+    pub fn encode(&self) -> Vec<u8> {
+        encode(self)
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, BadMetadata> {
+        decode(bytes)
+    }
+
+    fn create_topic(&mut self, id: TopicId, name: Arc<str>) {
+        self.names.insert(name.clone(), id);
+        let topic = Topic { id, name, overrides: Overrides::new(), partitions: Vec::new() };
+        self.topics.insert(id, Arc::new(topic));
+    }
+
+    fn delete_topic(&mut self, id: TopicId) {
+        let Some(topic) = self.topics.remove(&id) else { return };
+        self.names.remove(&topic.name);
+        self.partition_count -= topic.partitions.len();
+        let epochs = topic.partitions.iter().map(|partition| partition.leader_epoch.0 + 1);
+        self.first_epoch = LeaderEpoch(epochs.fold(self.first_epoch.0, i32::max));
+        self.deleted.insert(id);
+        self.deletion_order.push_back(id);
+        if self.deletion_order.len() > MAX_REMEMBERED_DELETIONS
+            && let Some(oldest) = self.deletion_order.pop_front()
+        {
+            self.deleted.remove(&oldest);
+        }
+    }
+
+    fn set_partition(&mut self, id: PartitionId, partition: Partition) {
+        let Some(topic) = self.topics.get_mut(&id.topic) else { return };
+        let partitions = &mut Arc::make_mut(topic).partitions;
+        if let Some(slot) = partitions.get_mut(id.index as usize) {
+            *slot = Arc::new(partition);
+        } else {
+            partitions.push(Arc::new(partition));
+            self.partition_count += 1;
+        }
+    }
+
+    fn set_overrides(&mut self, resource: Resource, overrides: Overrides) {
+        match resource {
+            Resource::Cluster => drop(self.node_overrides.insert(None, Arc::new(overrides))),
+            Resource::Node(id) => drop(self.node_overrides.insert(Some(id), Arc::new(overrides))),
+            Resource::Topic(id) => {
+                if let Some(topic) = self.topics.get_mut(&id) {
+                    Arc::make_mut(topic).overrides = overrides;
+                }
+            }
+        }
+    }
+}
