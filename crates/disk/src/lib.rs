@@ -1,6 +1,10 @@
 //! The narrow interface through which Carril reaches files.
 //!
-//! [`Disk`] is the entry point. It knows nothing of what the files hold.
+//! [`Disk`] is the entry point: [`OsDisk`] in production, [`MemoryDisk`] under simulated faults.
+//! It knows nothing of what the files hold.
+
+mod memory;
+mod os;
 
 use std::fmt::Debug;
 use std::io::{self, IoSlice};
@@ -9,6 +13,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
+
+pub use memory::MemoryDisk;
+pub use os::OsDisk;
+
+/// Work that may block.
+pub type Job = Box<dyn FnOnce() + Send>;
 
 /// A file system. Every method may block; callers on a network thread go through [`blocking`].
 ///
@@ -30,7 +40,7 @@ pub trait Disk: Debug + Send + Sync + 'static {
     /// The size of the volume that holds `path`, and what is left of it.
     fn space(&self, path: &Path) -> io::Result<Space>;
     /// Runs `job` where blocking harms no connection.
-    fn offload(&self, job: Box<dyn FnOnce() + Send>);
+    fn offload(&self, job: Job);
 }
 
 /// An open file.
@@ -83,6 +93,13 @@ pub struct DiskError {
     pub action: &'static str,
     pub path: PathBuf,
     pub source: io::Error,
+}
+
+impl DiskError {
+    /// Whether the volume or the quota is spent, so that the same call may succeed later.
+    pub fn is_full(&self) -> bool {
+        matches!(self.source.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+    }
 }
 
 /// Adds the file's name to an I/O error.
