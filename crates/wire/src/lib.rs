@@ -2,8 +2,11 @@
 //!
 //! The ground floor: it knows nothing of the crates above it.
 
+pub mod batch;
+mod checksum;
 mod ids;
 mod refusal;
 
+pub use checksum::checksum;
 pub use ids::*;
 pub use refusal::{ErrorCode, Refusal};

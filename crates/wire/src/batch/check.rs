@@ -1,0 +1,184 @@
+//! Admits a producer's batch: nothing gets into a log that a consumer could not read back.
+
+use std::ops::ControlFlow;
+
+use bytes::{Buf, Bytes};
+
+use super::{Batch, HEADER_LEN, Header, Invalid, Record, TimestampType};
+use crate::{LeaderEpoch, Offset, Timestamp};
+
+/// What a record carries in place of a timestamp.
+const UNDATED: Timestamp = Timestamp(-1);
+
+/// Checks what a producer sent for one partition, and dates it as `rules` say.
+pub fn check(mut records: Bytes, rules: &Rules, now: Timestamp) -> Result<CheckedBatch, Invalid> {
+    let batch = Batch::parse(&records)?;
+    check_frame(&batch, records.len(), rules)?;
+    check_header(&batch.header, rules)?;
+    let latest = check_records(&batch, rules, now)?;
+    let header = dated(&batch, rules.timestamps, latest, now);
+    records.advance(HEADER_LEN);
+    Ok(CheckedBatch { header, body: records })
+}
+
+/// What a topic demands of a batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rules {
+    /// The limit on a batch as sent, header included.
+    pub max_batch_bytes: usize,
+    /// The limit on what a compressed batch's records inflate to.
+    pub max_inflated_bytes: usize,
+    pub keys: Keys,
+    pub timestamps: Timestamps,
+}
+
+/// Whether a record needs a key, as it does in a compacted topic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keys {
+    Optional,
+    Required,
+}
+
+/// Whose clock dates a topic's records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timestamps {
+    /// The producer's, which may be this far behind or ahead of the broker's.
+    Create { before_max_ms: i64, after_max_ms: i64 },
+    /// The broker's.
+    LogAppend,
+}
+
+impl Timestamps {
+    /// The earliest and the latest timestamp that a record may carry.
+    fn bounds(self, now: Timestamp) -> (Timestamp, Timestamp) {
+        match self {
+            Self::Create { before_max_ms, after_max_ms } => (
+                Timestamp(now.0.saturating_sub(before_max_ms)),
+                Timestamp(now.0.saturating_add(after_max_ms)),
+            ),
+            Self::LogAppend => (Timestamp(i64::MIN), Timestamp(i64::MAX)),
+        }
+    }
+}
+
+/// A batch that is fit for a log. Its records are still the bytes they arrived in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CheckedBatch {
+    pub(super) header: Header,
+    pub(super) body: Bytes,
+}
+
+impl CheckedBatch {
+    #[inline]
+    pub fn header(&self) -> Header {
+        self.header
+    }
+
+    /// The bytes of the whole batch, header included.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.header.size()
+    }
+
+    /// Gives the batch its place in a log, whatever the producer put there.
+    pub fn stamp(&mut self, base: Offset, epoch: LeaderEpoch) {
+        self.header.stamp(base, epoch);
+    }
+
+    /// The header and the records, to be written back to back.
+    pub fn parts(&self) -> [&[u8]; 2] {
+        [self.header.bytes(), &self.body]
+    }
+
+    /// The time to return to the producer, if the broker dated the batch.
+    pub fn log_append_time(&self) -> Option<Timestamp> {
+        let appended = self.header.timestamp_type() == TimestampType::LogAppend;
+        appended.then(|| self.header.max_timestamp())
+    }
+
+    /// A copy in one piece.
+    pub fn to_bytes(&self) -> Bytes {
+        self.parts().concat().into()
+    }
+}
+
+fn check_frame(batch: &Batch<'_>, sent: usize, rules: &Rules) -> Result<(), Invalid> {
+    let (size, limit) = (batch.bytes.len(), rules.max_batch_bytes);
+    ensure(size == sent, Invalid::SeveralBatches)?;
+    ensure(size <= limit, Invalid::TooLarge { size, limit })?;
+    ensure(batch.has_valid_crc(), Invalid::Checksum)
+}
+
+fn check_header(header: &Header, rules: &Rules) -> Result<(), Invalid> {
+    let count = header.record_count();
+    ensure(count > 0 && header.last_offset_delta() == count - 1, Invalid::Count)?;
+    ensure(!header.is_control(), Invalid::Control)?;
+    let sequenced = header.producer().is_none_or(|by| by.epoch >= 0 && by.first_sequence >= 0);
+    ensure(sequenced, Invalid::Sequence)?;
+    let created = header.timestamp_type() == TimestampType::Create;
+    ensure(created || rules.timestamps == Timestamps::LogAppend, Invalid::TimestampType)
+}
+
+/// Returns the latest timestamp of any record.
+fn check_records(batch: &Batch<'_>, rules: &Rules, now: Timestamp) -> Result<Timestamp, Invalid> {
+    let mut survey = Survey {
+        base: batch.header.base_offset(),
+        keys: rules.keys,
+        bounds: rules.timestamps.bounds(now),
+        index: 0,
+        latest: UNDATED,
+    };
+    let mut flaw = None;
+    batch.for_each_record(rules.max_inflated_bytes, |record| match survey.admit(record) {
+        Ok(()) => ControlFlow::Continue(()),
+        Err(invalid) => {
+            flaw = Some(invalid);
+            ControlFlow::Break(())
+        }
+    })?;
+    flaw.map_or(Ok(survey.latest), Err)
+}
+
+/// What each record of a batch is held to, and what the records so far add up to.
+struct Survey {
+    base: Offset,
+    keys: Keys,
+    bounds: (Timestamp, Timestamp),
+    index: i32,
+    latest: Timestamp,
+}
+
+impl Survey {
+    #[inline(always)]
+    fn admit(&mut self, record: Record<'_>) -> Result<(), Invalid> {
+        let (found, (earliest, latest)) = (record.timestamp, self.bounds);
+        if record.offset.0.wrapping_sub(self.base.0) != i64::from(self.index) {
+            return Err(Invalid::OffsetDelta(self.index));
+        }
+        if self.keys == Keys::Required && record.key.is_none() {
+            return Err(Invalid::MissingKey(self.index));
+        }
+        if !(earliest..=latest).contains(&found) && found != UNDATED {
+            return Err(Invalid::Timestamp { found, earliest, latest });
+        }
+        self.latest = self.latest.max(found);
+        self.index += 1;
+        Ok(())
+    }
+}
+
+/// Retention and search by time trust the header's timestamp, which some clients leave at -1.
+fn dated(batch: &Batch<'_>, timestamps: Timestamps, latest: Timestamp, now: Timestamp) -> Header {
+    let mut header = batch.header;
+    match timestamps {
+        Timestamps::Create { .. } if header.max_timestamp() == latest => return header,
+        Timestamps::Create { .. } => header.set_max_timestamp(latest),
+        Timestamps::LogAppend => header.set_log_append_time(now),
+    }
+    header.seal(&batch.bytes[HEADER_LEN..]);
+    header
+}
+
+fn ensure(holds: bool, otherwise: Invalid) -> Result<(), Invalid> {
+    if holds { Ok(()) } else { Err(otherwise) }
+}

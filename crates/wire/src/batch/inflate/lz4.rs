@@ -1,0 +1,111 @@
+//! One LZ4 frame, whose blocks are inflated straight into the output.
+
+use std::hash::Hasher;
+
+use lz4_flex::block::{DecompressError, decompress_into, decompress_into_with_dict};
+use twox_hash::XxHash32;
+
+use super::{Compression, Invalid, Output, PIECE_BYTES, Stop, take};
+
+const DAMAGED: Invalid = Invalid::Compressed(Compression::Lz4);
+
+const MAGIC: [u8; 4] = 0x184d_2204_u32.to_le_bytes();
+/// How far back a linked block can refer.
+const HISTORY_BYTES: usize = 64 * 1024;
+/// The bit of a block's length that marks it as not compressed.
+const STORED: u32 = 1 << 31;
+
+const VERSION_1: u8 = 0x40;
+const INDEPENDENT_BLOCKS: u8 = 0x20;
+const BLOCK_CHECKSUMS: u8 = 0x10;
+const CONTENT_SIZE: u8 = 0x08;
+const CONTENT_CHECKSUM: u8 = 0x04;
+const OPTIONS: u8 = INDEPENDENT_BLOCKS | BLOCK_CHECKSUMS | CONTENT_SIZE | CONTENT_CHECKSUM;
+
+pub(super) fn inflate(mut input: &[u8], output: &mut Output<'_>) -> Result<(), Stop> {
+    let mut frame = Frame::open(&mut input).ok_or(DAMAGED)?;
+    if frame.flags & INDEPENDENT_BLOCKS == 0 {
+        output.history = HISTORY_BYTES;
+    }
+    loop {
+        match u32::from_le_bytes(take(&mut input).ok_or(DAMAGED)?) {
+            0 if frame.is_closed_by(input, output.total) => return Ok(()),
+            0 => return Err(DAMAGED.into()),
+            length => frame.block(length, &mut input, output)?,
+        }
+    }
+}
+
+struct Frame {
+    flags: u8,
+    max_block_bytes: usize,
+    content_size: Option<u64>,
+    content_hash: Option<XxHash32>,
+}
+
+impl Frame {
+    fn open(input: &mut &[u8]) -> Option<Self> {
+        let descriptor = input.strip_prefix(&MAGIC)?;
+        *input = descriptor;
+        let [flags, sizes @ (0x40 | 0x50 | 0x60 | 0x70)] = take(input)? else { return None };
+        let content_size = match flags & CONTENT_SIZE {
+            0 => None,
+            _ => Some(u64::from_le_bytes(take(input)?)),
+        };
+        let hash = XxHash32::oneshot(0, &descriptor[..descriptor.len() - input.len()]);
+        let intact = flags & !OPTIONS == VERSION_1 && take(input)? == [(hash >> 8) as u8];
+        let content_hash = (flags & CONTENT_CHECKSUM != 0).then(|| XxHash32::with_seed(0));
+        let max_block_bytes = 1 << (8 + 2 * (sizes >> 4));
+        intact.then_some(Self { flags, max_block_bytes, content_size, content_hash })
+    }
+
+    fn block(
+        &mut self,
+        length: u32,
+        input: &mut &[u8],
+        output: &mut Output<'_>,
+    ) -> Result<(), Stop> {
+        let block = self.take_block((length & !STORED) as usize, input).ok_or(DAMAGED)?;
+        let content = match length & STORED {
+            0 => self.expand(block, output).map(|size| output.commit(size))??,
+            _ => output.copy(block).map(|()| block)?,
+        };
+        if let Some(hash) = &mut self.content_hash {
+            hash.write(content);
+        }
+        Ok(())
+    }
+
+    fn take_block<'a>(&self, length: usize, input: &mut &'a [u8]) -> Option<&'a [u8]> {
+        let block = input.split_off(..length).filter(|_| length <= self.max_block_bytes)?;
+        let intact = self.flags & BLOCK_CHECKSUMS == 0
+            || take(input)? == XxHash32::oneshot(0, block).to_le_bytes();
+        intact.then_some(block)
+    }
+
+    /// A block does not state its size, and a frame of small batches may allow 4 MiB. So the room
+    /// starts at a guess, and grows only if the block needs it.
+    fn expand(&self, block: &[u8], output: &mut Output<'_>) -> Result<usize, Invalid> {
+        let ceiling = self.max_block_bytes.min(output.allowance());
+        let mut size = PIECE_BYTES.max(4 * block.len()).min(ceiling);
+        loop {
+            let outcome = match output.room(size) {
+                ([], room) => decompress_into(block, room),
+                (history, room) => decompress_into_with_dict(block, room, history),
+            };
+            match outcome {
+                Err(DecompressError::OutputTooSmall { .. }) if size < self.max_block_bytes => {
+                    output.admit(size + 1)?;
+                    size = ceiling.min(4 * size);
+                }
+                outcome => return outcome.map_err(|_| DAMAGED),
+            }
+        }
+    }
+
+    fn is_closed_by(&self, trailer: &[u8], inflated: usize) -> bool {
+        let hash = self.content_hash.as_ref().map(|hash| hash.finish_32().to_le_bytes());
+        trailer == hash.as_slice().as_flattened()
+            && self.content_size.is_none_or(|size| size == inflated as u64)
+    }
+}

@@ -1,0 +1,132 @@
+//! Bounded, streaming decompression into a buffer that each thread reuses.
+//!
+//! The buffer holds the piece being inflated and the record that it ends in, never the whole batch,
+//! unless the format makes the whole batch one piece.
+
+mod gzip;
+mod lz4;
+mod snappy;
+mod zstd;
+
+use std::cell::Cell;
+
+use super::{Compression, Invalid};
+
+/// How much a streaming format inflates at a time: little enough to be read back from the cache.
+const PIECE_BYTES: usize = 64 * 1024;
+/// The largest buffer that a thread keeps between batches.
+const MAX_RETAINED_BYTES: usize = 2 * 1024 * 1024;
+
+/// Takes the whole records off the front of what has been inflated, and says how many bytes.
+type Consumer<'a> = &'a mut dyn FnMut(&[u8]) -> Result<usize, Stop>;
+
+/// Why a walk ended early.
+pub(super) enum Stop {
+    /// The visitor has seen enough.
+    Satisfied,
+    Invalid(Invalid),
+}
+
+impl From<Invalid> for Stop {
+    fn from(invalid: Invalid) -> Self {
+        Self::Invalid(invalid)
+    }
+}
+
+thread_local! {
+    // Taken out while in use, so that a visitor may walk another batch.
+    static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
+/// Feeds `consume` what `input` inflates to, and returns how many bytes it left unconsumed.
+pub(super) fn inflate(
+    codec: Compression,
+    input: &[u8],
+    limit: usize,
+    consume: Consumer<'_>,
+) -> Result<usize, Stop> {
+    let buffer = BUFFER.take();
+    let mut output = Output { buffer, start: 0, end: 0, history: 0, total: 0, limit, consume };
+    let outcome = match codec {
+        Compression::None => output.copy(input),
+        Compression::Gzip => gzip::inflate(input, &mut output),
+        Compression::Snappy => snappy::inflate(input, &mut output),
+        Compression::Lz4 => lz4::inflate(input, &mut output),
+        Compression::Zstd => zstd::inflate(input, &mut output),
+    };
+    if output.buffer.capacity() <= MAX_RETAINED_BYTES {
+        BUFFER.set(output.buffer);
+    }
+    outcome.map(|()| output.end - output.start)
+}
+
+/// Where a decompressor writes: it asks for `room`, fills some and `commit`s that.
+struct Output<'a> {
+    buffer: Vec<u8>,
+    /// `start..end` is inflated but not consumed.
+    start: usize,
+    end: usize,
+    /// How many bytes before `end` the decompressor may refer back to.
+    history: usize,
+    total: usize,
+    limit: usize,
+    consume: Consumer<'a>,
+}
+
+impl Output<'_> {
+    /// How many more bytes the batch may inflate to.
+    fn allowance(&self) -> usize {
+        self.limit - self.total
+    }
+
+    /// Fails if `size` more bytes would break the limit.
+    fn admit(&self, size: usize) -> Result<(), Invalid> {
+        if size <= self.allowance() {
+            Ok(())
+        } else {
+            Err(Invalid::Inflation { limit: self.limit })
+        }
+    }
+
+    /// The latest output, as far back as `history`, and the `size` free bytes that follow it.
+    fn room(&mut self, size: usize) -> (&[u8], &mut [u8]) {
+        if self.buffer.len() - self.end < size {
+            self.make_room(size);
+        }
+        let (past, free) = self.buffer.split_at_mut(self.end);
+        (&past[self.end.saturating_sub(self.history)..], &mut free[..size])
+    }
+
+    fn make_room(&mut self, size: usize) {
+        let spent = self.start.min(self.end.saturating_sub(self.history));
+        if spent > 0 {
+            self.buffer.copy_within(spent..self.end, 0);
+            self.start -= spent;
+            self.end -= spent;
+        }
+        // The slack keeps a run of tiny blocks from moving the history once each.
+        let wanted = self.end + size + self.history;
+        self.buffer.resize(wanted.max(self.buffer.len()), 0);
+    }
+
+    /// Hands on the first `size` bytes of the room, and returns them.
+    fn commit(&mut self, size: usize) -> Result<&[u8], Stop> {
+        self.admit(size)?;
+        self.total += size;
+        self.end += size;
+        self.start += (self.consume)(&self.buffer[self.start..self.end])?;
+        Ok(&self.buffer[self.end - size..self.end])
+    }
+
+    /// Hands on bytes that were stored as they are.
+    fn copy(&mut self, bytes: &[u8]) -> Result<(), Stop> {
+        self.admit(bytes.len())?;
+        self.room(bytes.len()).1.copy_from_slice(bytes);
+        self.commit(bytes.len()).map(drop)
+    }
+}
+
+/// Takes `N` bytes off the front of `input`.
+fn take<const N: usize>(input: &mut &[u8]) -> Option<[u8; N]> {
+    input.split_off(..N)?.try_into().ok()
+}

@@ -1,0 +1,69 @@
+//! Record batches in Kafka's v2 format, read where they lie.
+//!
+//! [`check`] admits a producer's batch, [`batches`] walks stored ones and [`BatchBuilder`] makes
+//! new ones. No batch is decoded into objects, re-encoded or recompressed.
+
+mod builder;
+mod check;
+mod header;
+mod inflate;
+mod invalid;
+mod record;
+
+use std::ops::ControlFlow;
+
+pub use crate::checksum::checksum;
+pub use builder::BatchBuilder;
+pub use check::{CheckedBatch, Keys, Rules, Timestamps, check};
+pub use header::{Compression, HEADER_LEN, Header, Sequenced, TimestampType};
+pub use invalid::Invalid;
+pub use record::Record;
+
+/// The batches that lie back to back in `bytes`. It ends after the first error.
+pub fn batches(mut bytes: &[u8]) -> impl Iterator<Item = Result<Batch<'_>, Invalid>> {
+    std::iter::from_fn(move || {
+        let batch = (!bytes.is_empty()).then(|| Batch::parse(bytes))?;
+        bytes = batch.as_ref().map_or(&[], |batch| &bytes[batch.bytes.len()..]);
+        Some(batch)
+    })
+}
+
+/// A whole batch. Only its header has been looked at.
+#[derive(Clone, Copy, Debug)]
+pub struct Batch<'a> {
+    header: Header,
+    bytes: &'a [u8],
+}
+
+impl<'a> Batch<'a> {
+    /// The batch at the start of `bytes`.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Invalid> {
+        let header = Header::parse(bytes)?;
+        let bytes = bytes.get(..header.size()).ok_or(Invalid::Truncated)?;
+        Ok(Self { header, bytes })
+    }
+
+    pub fn header(&self) -> Header {
+        self.header
+    }
+
+    /// The header and the records.
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    /// The checksum covers neither the base offset, nor the length, nor the leader epoch.
+    pub fn has_valid_crc(&self) -> bool {
+        checksum(&self.bytes[header::CHECKSUMMED_FROM..]) == self.header.crc()
+    }
+
+    /// Shows each record to `visit` until it breaks. A compressed batch is inflated piece by piece,
+    /// and to no more than `max_inflated_bytes` in all.
+    pub fn for_each_record(
+        &self,
+        max_inflated_bytes: usize,
+        visit: impl FnMut(Record<'_>) -> ControlFlow<()>,
+    ) -> Result<(), Invalid> {
+        record::walk(&self.header, &self.bytes[HEADER_LEN..], max_inflated_bytes, visit)
+    }
+}

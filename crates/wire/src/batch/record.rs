@@ -1,0 +1,169 @@
+//! The walk over a batch's records, which every produced byte goes through.
+
+use std::ops::ControlFlow;
+
+use super::inflate::{Stop, inflate};
+use super::{Compression, Header, Invalid, TimestampType};
+use crate::{Offset, Timestamp};
+
+const MAX_VARINT_LEN: usize = 5;
+const MAX_VARLONG_LEN: usize = 10;
+
+/// One record, borrowed from its batch or from the buffer it was inflated into.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Record<'a> {
+    pub offset: Offset,
+    /// As a consumer sees it: under LogAppendTime, the time of the whole batch.
+    pub timestamp: Timestamp,
+    pub key: Option<&'a [u8]>,
+    pub value: Option<&'a [u8]>,
+}
+
+/// Shows each record in `body` to `visit`, and makes sure that `body` holds nothing else.
+pub(super) fn walk(
+    header: &Header,
+    body: &[u8],
+    max_inflated_bytes: usize,
+    mut visit: impl FnMut(Record<'_>) -> ControlFlow<()>,
+) -> Result<(), Invalid> {
+    let mut walk = Walk::new(header);
+    let mut consume = |bytes: &[u8]| walk.consume(bytes, &mut visit);
+    let left_over = match header.compression() {
+        Compression::None => consume(body).map(|used| body.len() - used),
+        codec => inflate(codec, body, max_inflated_bytes, &mut consume),
+    };
+    match left_over {
+        Ok(0) if walk.seen == walk.count => Ok(()),
+        Ok(0) => Err(Invalid::Count),
+        Ok(_) => Err(Invalid::Record(walk.seen)),
+        Err(Stop::Satisfied) => Ok(()),
+        Err(Stop::Invalid(invalid)) => Err(invalid),
+    }
+}
+
+struct Walk {
+    base_offset: i64,
+    base_timestamp: i64,
+    append_time: Option<Timestamp>,
+    count: i32,
+    seen: i32,
+}
+
+impl Walk {
+    fn new(header: &Header) -> Self {
+        let appended = header.timestamp_type() == TimestampType::LogAppend;
+        Self {
+            base_offset: header.base_offset().0,
+            base_timestamp: header.base_timestamp().0,
+            append_time: appended.then(|| header.max_timestamp()),
+            count: header.record_count(),
+            seen: 0,
+        }
+    }
+
+    /// Visits the whole records at the start of `bytes`, and returns how many bytes they take.
+    fn consume(
+        &mut self,
+        bytes: &[u8],
+        visit: &mut impl FnMut(Record<'_>) -> ControlFlow<()>,
+    ) -> Result<usize, Stop> {
+        let mut rest = Fields(bytes);
+        while let Some(fields) = self.next_record(&mut rest)? {
+            if self.seen >= self.count {
+                return Err(Invalid::Count.into());
+            }
+            if visit(self.read(fields).ok_or(Invalid::Record(self.seen))?).is_break() {
+                return Err(Stop::Satisfied);
+            }
+            self.seen += 1;
+        }
+        Ok(bytes.len() - rest.0.len())
+    }
+
+    /// Takes a record off `rest`, unless part of it is still to come.
+    #[inline(always)]
+    fn next_record<'a>(&self, rest: &mut Fields<'a>) -> Result<Option<Fields<'a>>, Invalid> {
+        let mut ahead = *rest;
+        let record = match ahead.varint().map(usize::try_from) {
+            Some(Ok(length)) => ahead.take(length),
+            None if rest.0.len() < MAX_VARINT_LEN => None,
+            _ => return Err(Invalid::Record(self.seen)),
+        };
+        if record.is_some() {
+            *rest = ahead;
+        }
+        Ok(record.map(Fields))
+    }
+
+    #[inline(always)]
+    fn read<'a>(&self, mut fields: Fields<'a>) -> Option<Record<'a>> {
+        let _attributes = fields.take(1)?;
+        let created = Timestamp(self.base_timestamp.wrapping_add(fields.varlong()?));
+        let offset = Offset(self.base_offset.wrapping_add(fields.varint()?.into()));
+        let (key, value) = (fields.nullable()?, fields.nullable()?);
+        fields.skip_headers()?;
+        let timestamp = self.append_time.unwrap_or(created);
+        fields.0.is_empty().then_some(Record { offset, timestamp, key, value })
+    }
+}
+
+/// What is left to read. Each method gives `None` for a field that is malformed or cut short.
+#[derive(Clone, Copy)]
+struct Fields<'a>(&'a [u8]);
+
+impl<'a> Fields<'a> {
+    #[inline(always)]
+    fn take(&mut self, length: usize) -> Option<&'a [u8]> {
+        self.0.split_off(..length)
+    }
+
+    #[inline(always)]
+    fn nullable(&mut self) -> Option<Option<&'a [u8]>> {
+        match self.varint()? {
+            -1 => Some(None),
+            length => self.take(usize::try_from(length).ok()?).map(Some),
+        }
+    }
+
+    #[inline(always)]
+    fn skip_headers(&mut self) -> Option<()> {
+        for _ in 0..u32::try_from(self.varint()?).ok()? {
+            let _key = self.nullable()??;
+            let _value = self.nullable()?;
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn varint(&mut self) -> Option<i32> {
+        let zigzag = u32::try_from(self.unsigned(MAX_VARINT_LEN)?).ok()?;
+        Some((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed())
+    }
+
+    #[inline(always)]
+    fn varlong(&mut self) -> Option<i64> {
+        let zigzag = self.unsigned(MAX_VARLONG_LEN)?;
+        Some((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed())
+    }
+
+    /// Nearly every number in a record takes one or two bytes.
+    #[inline(always)]
+    fn unsigned(&mut self, max_len: usize) -> Option<u64> {
+        let (value, rest) = match self.0 {
+            [only @ ..0x80, rest @ ..] => (u64::from(*only), rest),
+            [low, high @ ..0x80, rest @ ..] => {
+                (u64::from(low & 0x7f) | u64::from(*high) << 7, rest)
+            }
+            bytes => long_unsigned(bytes, max_len)?,
+        };
+        self.0 = rest;
+        Some(value)
+    }
+}
+
+#[cold]
+fn long_unsigned(bytes: &[u8], max_len: usize) -> Option<(u64, &[u8])> {
+    let last = bytes.iter().take(max_len).position(|&byte| byte < 0x80)?;
+    let (digits, rest) = bytes.split_at(last + 1);
+    Some((digits.iter().rfold(0, |value, byte| value << 7 | u64::from(byte & 0x7f)), rest))
+}
