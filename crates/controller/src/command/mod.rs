@@ -1,0 +1,79 @@
+//! What can be asked of the controller, and what it answers.
+//!
+//! Any node forwards commands, in a positional encoding: a type here never changes, and a new
+//! command goes last in the table.
+
+mod admin;
+mod cluster;
+
+use std::ops::Range;
+
+use carril_wire::{ProducerId, TopicId};
+use serde::{Deserialize, Serialize};
+
+pub use admin::*;
+pub use cluster::*;
+
+/// A command that knows the type of its answer.
+pub trait Call: Into<Command> {
+    type Answer;
+
+    /// `None` if the outcome is that of another command.
+    fn answer(outcome: Outcome) -> Option<Self::Answer>;
+}
+
+macro_rules! calls {
+    ($($name:ident -> $answer:ty,)*) => {
+        /// One request to change the metadata.
+        #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum Command {
+            $($name($name),)*
+        }
+
+        /// The answer to the [`Command`] of the same name.
+        #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum Outcome {
+            $($name($answer),)*
+        }
+
+        $(
+            impl From<$name> for Command {
+                fn from(call: $name) -> Self {
+                    Self::$name(call)
+                }
+            }
+
+            impl Call for $name {
+                type Answer = $answer;
+
+                fn answer(outcome: Outcome) -> Option<$answer> {
+                    match outcome {
+                        Outcome::$name(answer) => Some(answer),
+                        _ => None,
+                    }
+                }
+            }
+        )*
+    };
+}
+
+calls! {
+    Found -> (),
+    AllocateProducerIds -> Range<ProducerId>,
+    Register -> (),
+    Fence -> (),
+    Unfence -> (),
+    Stop -> (),
+    ChangeIsr -> (),
+    ReplicaFailed -> (),
+    Recover -> (),
+    RestoreLeaders -> usize,
+    GrowInternalTopics -> usize,
+    CreateTopic -> Created,
+    DeleteTopic -> Deleted,
+    AddPartitions -> TopicId,
+    AlterConfig -> (),
+    ElectLeader -> (),
+    Reassign -> (),
+    UnregisterNode -> (),
+}
