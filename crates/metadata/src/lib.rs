@@ -6,6 +6,7 @@
 mod image;
 mod node;
 mod record;
+pub mod settings;
 mod topic;
 
 pub use image::Image;

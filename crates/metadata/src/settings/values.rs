@@ -1,0 +1,186 @@
+//! The types that settings have once they are read.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use carril_wire::NodeId;
+use carril_wire::batch::TimestampType;
+
+use super::form::{Form, Unit, items};
+use crate::{Address, Listener};
+
+const PLAINTEXT: &str = "PLAINTEXT";
+
+/// A type that the canonical text of a setting can be read as.
+pub(super) trait Value: Sized {
+    fn read(text: &str, unit: Unit) -> Option<Self>;
+}
+
+macro_rules! parsed {
+    ($($type:ty),+) => {$(
+        impl Value for $type {
+            fn read(text: &str, _: Unit) -> Option<Self> {
+                text.parse().ok()
+            }
+        }
+    )+};
+}
+
+parsed!(bool, usize, u64, String, Address);
+
+/// A type whose values are spelled as one of a few words.
+pub(super) trait Keyword {
+    const FORM: Form;
+}
+
+macro_rules! keywords {
+    ($name:ident { $($variant:ident = $word:literal),+ $(,)? }) => {
+        impl Keyword for $name {
+            const FORM: Form = Form::one_of(&[$($word),+]);
+        }
+
+        impl Value for $name {
+            fn read(text: &str, _: Unit) -> Option<Self> {
+                match text {
+                    $($word => Some(Self::$variant),)+
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+/// How the node's own log lines are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+/// The least severe log lines that are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LogLevel {
+    Error,
+    Warn,
+    Info,
+    Debug,
+    Trace,
+}
+
+/// Which replica a consumer is sent to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReplicaSelector {
+    RackAware,
+    Leader,
+}
+
+keywords! { LogFormat { Text = "text", Json = "json" } }
+keywords! {
+    LogLevel { Error = "error", Warn = "warn", Info = "info", Debug = "debug", Trace = "trace" }
+}
+keywords! { TimestampType { Create = "CreateTime", LogAppend = "LogAppendTime" } }
+keywords! {
+    ReplicaSelector {
+        RackAware = "org.apache.kafka.common.replica.RackAwareReplicaSelector",
+        Leader = "org.apache.kafka.common.replica.LeaderSelector",
+    }
+}
+
+/// What happens to old records. Retention applies only with `delete`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CleanupPolicy {
+    pub compact: bool,
+    pub delete: bool,
+}
+
+impl Value for CleanupPolicy {
+    fn read(text: &str, _: Unit) -> Option<Self> {
+        let lists = |word| items(text).any(|item| item == word);
+        Some(Self { compact: lists("compact"), delete: lists("delete") })
+    }
+}
+
+/// The replicas of a topic that a replication throttle applies to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ThrottledReplicas {
+    All,
+    /// Partition indexes with their nodes.
+    Listed(BTreeSet<(i32, NodeId)>),
+}
+
+impl ThrottledReplicas {
+    pub fn covers(&self, partition: i32, node: NodeId) -> bool {
+        match self {
+            Self::All => true,
+            Self::Listed(replicas) => replicas.contains(&(partition, node)),
+        }
+    }
+}
+
+impl Value for ThrottledReplicas {
+    fn read(text: &str, unit: Unit) -> Option<Self> {
+        if text == "*" {
+            return Some(Self::All);
+        }
+        let replica = |item: &str| {
+            let (partition, node) = item.split_once(':')?;
+            Some((partition.parse().ok().filter(|index| *index >= 0)?, NodeId::read(node, unit)?))
+        };
+        items(text).map(replica).collect::<Option<_>>().map(Self::Listed)
+    }
+}
+
+/// Kafka spells "none" as nothing, as -1 or as the largest long, depending on the setting.
+impl<T: Value> Value for Option<T> {
+    fn read(text: &str, unit: Unit) -> Option<Self> {
+        match text {
+            "" | "-1" | "9223372036854775807" => Some(None),
+            _ => T::read(text, unit).map(Some),
+        }
+    }
+}
+
+impl Value for Duration {
+    fn read(text: &str, unit: Unit) -> Option<Self> {
+        let millis = text.parse::<i64>().ok()?.saturating_mul(unit.millis());
+        millis.try_into().ok().map(Self::from_millis)
+    }
+}
+
+impl Value for NodeId {
+    fn read(text: &str, _: Unit) -> Option<Self> {
+        Self::from_wire(text.parse().ok()?)
+    }
+}
+
+/// Kafka would take a comma for the start of a second folder.
+impl Value for PathBuf {
+    fn read(text: &str, _: Unit) -> Option<Self> {
+        (!text.is_empty() && !text.contains(',')).then(|| text.into())
+    }
+}
+
+impl Value for Vec<Listener> {
+    fn read(text: &str, _: Unit) -> Option<Self> {
+        let listeners: Self = items(text).map(listener).collect::<Option<_>>()?;
+        (listeners.len() <= 1).then_some(listeners)
+    }
+}
+
+fn listener(text: &str) -> Option<Listener> {
+    let (name, address) = text.split_once("://").unwrap_or((PLAINTEXT, text));
+    let address = address.parse().ok()?;
+    name.eq_ignore_ascii_case(PLAINTEXT).then(|| Listener { name: PLAINTEXT.into(), address })
+}
+
+impl Value for BTreeMap<NodeId, Address> {
+    fn read(text: &str, unit: Unit) -> Option<Self> {
+        let voter = |item: &str| {
+            let (id, address) = item.split_once('@')?;
+            Some((NodeId::read(id.trim(), unit)?, Address::read(address, unit)?))
+        };
+        let voters: Self = items(text).map(voter).collect::<Option<_>>()?;
+        (voters.len() == items(text).count()).then_some(voters)
+    }
+}
