@@ -1,0 +1,93 @@
+// A figure, its target, and the verdict on what was measured.
+
+package main
+
+import "fmt"
+
+const (
+	met    = "met"
+	missed = "MISSED"
+)
+
+type figure struct {
+	name   string
+	unit   string
+	target target
+}
+
+type basis string
+
+const (
+	ofRatio  basis = "ratio"
+	ofCarril basis = "carril"
+)
+
+// A target is an upper limit on Carril's figure, or on its ratio to Kafka's. The zero one is none.
+type target struct {
+	Of    basis   `json:"of"`
+	Limit float64 `json:"at_most"`
+}
+
+func ratio(limit float64) target  { return target{Of: ofRatio, Limit: limit} }
+func atMost(limit float64) target { return target{Of: ofCarril, Limit: limit} }
+
+func (t target) String() string {
+	if t.Of == "" {
+		return absent
+	}
+	return fmt.Sprintf("%s <= %g", t.Of, t.Limit)
+}
+
+func (t target) judge(value float64) string {
+	if value <= t.Limit {
+		return met
+	}
+	return missed
+}
+
+// A series is one broker's rounds of one figure, and their summary.
+type series struct {
+	reading
+	Rounds []float64 `json:"rounds"`
+}
+
+func newSeries(readings []reading, summarize func([]float64) float64) *series {
+	var values, walls []float64
+	for _, r := range readings {
+		values, walls = append(values, r.Value), append(walls, r.Wall)
+	}
+	return &series{reading: reading{Value: summarize(values), Wall: median(walls)}, Rounds: values}
+}
+
+// A comparison is Carril over Kafka, with the range that single rounds gave.
+type comparison struct {
+	Value float64 `json:"value"`
+	Low   float64 `json:"low"`
+	High  float64 `json:"high"`
+}
+
+// A row leaves out whatever needs a broker that did not run.
+type row struct {
+	Figure  string      `json:"figure"`
+	Unit    string      `json:"unit"`
+	Kafka   *series     `json:"kafka,omitzero"`
+	Carril  *series     `json:"carril,omitzero"`
+	Ratio   *comparison `json:"ratio,omitzero"`
+	Target  target      `json:"target,omitzero"`
+	Verdict string      `json:"verdict,omitzero"`
+}
+
+func newRow(f figure, kafka, carril *series) row {
+	r := row{Figure: f.name, Unit: f.unit, Kafka: kafka, Carril: carril, Target: f.target}
+	if kafka != nil && carril != nil {
+		low, high := ratioSpread(carril.Rounds, kafka.Rounds)
+		r.Ratio = &comparison{Value: carril.Value / kafka.Value, Low: low, High: high}
+	}
+	switch {
+	case f.target.Of == ofRatio && r.Ratio != nil:
+		r.Verdict = f.target.judge(r.Ratio.Value)
+	case f.target.Of == ofCarril && carril != nil:
+		r.Verdict = f.target.judge(carril.Value)
+	}
+	return r
+}

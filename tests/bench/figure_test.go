@@ -1,0 +1,33 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+func rounds(values ...float64) *series {
+	var readings []reading
+	for _, value := range values {
+		readings = append(readings, reading{Value: value, Wall: 2 * value})
+	}
+	return newSeries(readings, median)
+}
+
+func TestARowComparesMediansAndShowsTheSpread(t *testing.T) {
+	r := newRow(figure{"produce", "s", ratio(0.5)}, rounds(4, 8, 5), rounds(1, 6, 2))
+	expect(t, strings.Join(r.cells(), "|"), "produce|s|5|2|0.4 (0.25-0.75)|10 / 4|ratio <= 0.5|met")
+}
+
+func TestARatioTargetNeedsBothBrokers(t *testing.T) {
+	f := figure{"produce", "s", ratio(0.5)}
+	expect(t, newRow(f, rounds(4), rounds(2)).Verdict, met)
+	expect(t, newRow(f, rounds(4), rounds(2.1)).Verdict, missed)
+	expect(t, newRow(f, nil, rounds(0.1)).Verdict, "")
+}
+
+func TestAnAbsoluteTargetLooksAtCarrilAlone(t *testing.T) {
+	f := figure{"kill", "s", atMost(2)}
+	expect(t, newRow(f, rounds(100), rounds(3)).Verdict, missed)
+	expect(t, newRow(f, nil, rounds(1)).Verdict, met)
+	expect(t, newRow(f, rounds(1), nil).Verdict, "")
+}

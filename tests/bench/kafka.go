@@ -1,0 +1,91 @@
+// Launching Apache Kafka, given its best: the newest JDK and its own start script's flags.
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const kafkaClusterID = "Y2FycmlsLWJlbmNobWFyaw"
+
+var jvmFlags = []string{
+	"-Xms1G", "-Xmx1G", "-server", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20",
+	"-XX:InitiatingHeapOccupancyPercent=35", "-XX:+ExplicitGCInvokesConcurrent",
+	"-XX:MaxInlineLevel=15", "-Djava.awt.headless=true",
+	"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+}
+
+// The two delays let a deleted topic leave the disk before the next round; at 0 Kafka spins.
+const kafkaProperties = `process.roles=broker,controller
+node.id=%[1]d
+listeners=PLAINTEXT://%[2]s,CONTROLLER://%[3]s
+advertised.listeners=PLAINTEXT://%[2]s,CONTROLLER://%[3]s
+controller.listener.names=CONTROLLER
+controller.quorum.voters=%[4]s
+log.dirs=%[5]s
+offsets.topic.replication.factor=%[6]d
+transaction.state.log.replication.factor=%[6]d
+transaction.state.log.min.isr=%[7]d
+share.coordinator.state.topic.replication.factor=%[6]d
+share.coordinator.state.topic.min.isr=%[7]d
+log.segment.delete.delay.ms=1000
+log.initial.task.delay.ms=1000
+`
+
+type kafka struct {
+	java      string
+	classPath string
+}
+
+func findKafka(ctx context.Context, root string) (broker, error) {
+	home, err := kafkaScript(ctx, root, "java-home.sh")
+	if err != nil {
+		return nil, err
+	}
+	libs, err := kafkaScript(ctx, root, "install.sh")
+	if err != nil {
+		return nil, err
+	}
+	return kafka{java: filepath.Join(home, "bin", "java"), classPath: filepath.Join(libs, "*")}, nil
+}
+
+func kafkaScript(ctx context.Context, root, name string) (string, error) {
+	cmd := exec.CommandContext(ctx, filepath.Join(root, "tests", "kafka", name))
+	cmd.Stderr = os.Stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", cmd.Path, err)
+	}
+	return strings.TrimSpace(string(out)), nil
+}
+
+func (kafka) name() string { return kafkaName }
+
+func (k kafka) prepare(ctx context.Context, n *node, all []*node) error {
+	properties := fmt.Sprintf(kafkaProperties,
+		n.id, n.addr, n.peerAddr, voters(all), n.dataDir(), len(all), majority(len(all)))
+	if err := os.WriteFile(propertiesFile(n), []byte(properties), 0o600); err != nil {
+		return err
+	}
+	format := exec.CommandContext(ctx, k.java, "-XX:TieredStopAtLevel=1", "-cp", k.classPath,
+		"kafka.tools.StorageTool", "format", "-t", kafkaClusterID, "-c", propertiesFile(n))
+	if out, err := format.CombinedOutput(); err != nil {
+		return fmt.Errorf("formatting %s: %w\n%s", n, err, out)
+	}
+	return nil
+}
+
+func (k kafka) command(n *node, _ []*node) *exec.Cmd {
+	return exec.Command(k.java, slices.Concat(jvmFlags, []string{"-cp", k.classPath, "kafka.Kafka", propertiesFile(n)})...)
+}
+
+// Kafka has no probe beyond answering Metadata.
+func (kafka) checkReady(context.Context, *node) error { return nil }
+
+func propertiesFile(n *node) string { return filepath.Join(n.dir, "server.properties") }

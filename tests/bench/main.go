@@ -1,0 +1,69 @@
+// Command bench runs Apache Kafka and Carril side by side on Linux, drives both with the same
+// client, and prints each figure with its ratio and target.
+//
+//	go run -C tests/bench . -suite node
+//	go run -C tests/bench . -suite node -brokers carril -only produce-16k -rounds 1
+//
+// Brokers keep their data under TMPDIR, which should be on a real disk. The table goes to standard
+// output and progress to standard error. A missed target is reported; only a broken run fails.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+func main() {
+	log.SetFlags(log.Ltime)
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	ctx, stop := signal.NotifyContext(context.Background(),
+		syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	defer stop()
+
+	opts, err := parseOptions(os.Args[1:])
+	if err != nil {
+		return err
+	}
+	suites, err := selectSuites(opts)
+	if err != nil {
+		return err
+	}
+	brokers, err := findBrokers(ctx, opts)
+	if err != nil {
+		return err
+	}
+	reports, err := runSuites(ctx, suites, brokers)
+	if opts.jsonFile != "" {
+		err = errors.Join(err, writeJSON(opts.jsonFile, reports))
+	}
+	return err
+}
+
+// runSuites carries on after a suite breaks, and prints whatever each one measured.
+func runSuites(ctx context.Context, suites []suite, brokers []broker) ([]report, error) {
+	var reports []report
+	var failures error
+	for _, s := range suites {
+		began := time.Now()
+		rows, err := s.run(ctx, brokers)
+		r := report{Suite: s.name, Seconds: time.Since(began).Seconds(), Rows: rows}
+		reports = append(reports, r)
+		failures = errors.Join(failures, r.print(os.Stdout), err)
+		if ctx.Err() != nil {
+			break
+		}
+	}
+	return reports, failures
+}

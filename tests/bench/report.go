@@ -1,0 +1,82 @@
+// A suite's results, as a table and as JSON.
+
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+)
+
+const absent = "-"
+
+type report struct {
+	Suite   string  `json:"suite"`
+	Seconds float64 `json:"seconds"`
+	Rows    []row   `json:"figures"`
+}
+
+func (r report) print(to io.Writer) error {
+	if len(r.Rows) == 0 {
+		return nil
+	}
+	table := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "\n%s (%.0f s)\n", r.Suite, r.Seconds)
+	fmt.Fprintln(table, "figure\tunit\tKafka\tCarril\tratio (spread)\twall s Kafka/Carril\ttarget\tverdict")
+	for _, row := range r.Rows {
+		fmt.Fprintln(table, strings.Join(row.cells(), "\t"))
+	}
+	fmt.Fprintln(table)
+	return table.Flush()
+}
+
+func (r row) cells() []string {
+	return []string{
+		r.Figure, r.Unit, r.Kafka.valueText(), r.Carril.valueText(), r.Ratio.text(),
+		r.Kafka.wallText() + " / " + r.Carril.wallText(), r.Target.String(), cmp.Or(r.Verdict, absent),
+	}
+}
+
+func (s *series) valueText() string {
+	if s == nil {
+		return absent
+	}
+	return number(s.Value)
+}
+
+func (s *series) wallText() string {
+	if s == nil || s.Wall == 0 {
+		return absent
+	}
+	return number(s.Wall)
+}
+
+func (c *comparison) text() string {
+	switch {
+	case c == nil:
+		return absent
+	case c.Low == c.High:
+		return number(c.Value)
+	}
+	return fmt.Sprintf("%s (%s-%s)", number(c.Value), number(c.Low), number(c.High))
+}
+
+// number keeps three significant digits, and every digit before the point.
+func number(value float64) string {
+	if value >= 100 {
+		return fmt.Sprintf("%.0f", value)
+	}
+	return fmt.Sprintf("%.3g", value)
+}
+
+func writeJSON(path string, reports []report) error {
+	text, err := json.MarshalIndent(reports, "", "  ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, append(text, '\n'), 0o644)
+}

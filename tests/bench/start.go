@@ -1,0 +1,63 @@
+// How long a single node takes to be of use, counted from the start of its process.
+
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// startUp is the seconds to the first Metadata reply that names a broker, on an empty directory.
+func startUp(ctx context.Context, c *cluster) ([]reading, error) {
+	if err := c.startEmpty(ctx); err != nil {
+		return nil, err
+	}
+	return c.timeUntil(ctx, "to answer Metadata", func(n *node) error {
+		metadata, err := n.metadata(ctx)
+		if err == nil && len(metadata.Brokers) == 0 {
+			return errors.New("it lists no broker")
+		}
+		return err
+	})
+}
+
+// crashRecovery is the seconds to the first record read, after a kill -9 that closely follows the
+// last write. Every record must still be there.
+func crashRecovery(stored bulk) measurement {
+	return func(ctx context.Context, c *cluster) ([]reading, error) {
+		return c.withTopic(ctx, func(t topic) ([]reading, error) {
+			if err := stored.write(ctx, t); err != nil {
+				return nil, err
+			}
+			readings, err := crashAndRead(ctx, t, stored)
+			if err != nil {
+				return nil, err
+			}
+			return readings, stored.verify(ctx, t)
+		})
+	}
+}
+
+func crashAndRead(ctx context.Context, t topic, stored bulk) ([]reading, error) {
+	t.kill()
+	if err := t.start(t.nodes...); err != nil {
+		return nil, err
+	}
+	return t.timeUntil(ctx, "to serve a record", func(n *node) error {
+		record, err := n.firstRecord(ctx, t.name)
+		if err == nil {
+			_, err = (&audit{stream: stored.stream, want: stored.count}).admit(record)
+		}
+		return err
+	})
+}
+
+// timeUntil stops the clock when check passes, and then lets the node finish starting.
+func (c *cluster) timeUntil(ctx context.Context, what string, check func(*node) error) ([]reading, error) {
+	if err := c.awaitEach(ctx, what, check); err != nil {
+		return nil, err
+	}
+	took := time.Since(c.nodes[0].process.started)
+	return []reading{{Value: took.Seconds()}}, c.awaitIdle(ctx)
+}

@@ -1,0 +1,51 @@
+// The arithmetic behind the figures.
+
+package main
+
+import (
+	"math"
+	"slices"
+)
+
+// A round must beat the best before it by this share to show that warm-up is still under way.
+const warmingGain = 0.1
+
+func sum(values []float64) (total float64) {
+	for _, value := range values {
+		total += value
+	}
+	return total
+}
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// percentile is the smallest value that the given share of all values do not exceed.
+func percentile(values []float64, share float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	rank := int(math.Ceil(share * float64(len(sorted))))
+	return sorted[max(rank, 1)-1]
+}
+
+// isFlat tells whether a series of costs has stopped falling.
+func isFlat(costs []float64) bool {
+	last := len(costs) - 1
+	return last > 0 && costs[last] >= (1-warmingGain)*slices.Min(costs[:last])
+}
+
+// aboveFloor sums what the samples hold beyond the idle level: their median, up to a ceiling.
+func aboveFloor(samples []float64, ceiling float64) float64 {
+	floor := min(median(samples), ceiling)
+	return max(0, sum(samples)-floor*float64(len(samples)))
+}
+
+// ratioSpread is the range of ratios between rounds that ran next to each other.
+func ratioSpread(over, under []float64) (low, high float64) {
+	low, high = math.Inf(1), math.Inf(-1)
+	for i := range over {
+		low, high = min(low, over[i]/under[i]), max(high, over[i]/under[i])
+	}
+	return low, high
+}

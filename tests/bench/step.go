@@ -1,0 +1,129 @@
+// One workload, measured in rounds that alternate between the brokers.
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"time"
+)
+
+const (
+	longestRound = 5 * time.Minute
+	// A new JVM can pause on a plateau before its compiler is done, so it gets some rounds regardless.
+	fewestWarmRounds = 5
+	mostWarmRounds   = 10
+)
+
+// A measurement runs one round, and returns a reading for each figure of its step.
+type measurement func(context.Context, *cluster) ([]reading, error)
+
+type reading struct {
+	Value float64 `json:"value"`
+	// Wall is the seconds that the measured work took, where that is not the value itself.
+	Wall float64 `json:"wall_seconds,omitzero"`
+}
+
+func (r reading) per(units float64) reading { return reading{Value: r.Value / units, Wall: r.Wall} }
+
+type regime int
+
+const (
+	singleRound regime = iota
+	coldRounds
+	warmedRounds
+)
+
+type step struct {
+	regime    regime
+	measure   measurement
+	figures   []figure
+	summarize func([]float64) float64
+	limit     time.Duration
+}
+
+func once(m measurement, figures ...figure) step { return newStep(singleRound, m, figures) }
+func cold(m measurement, figures ...figure) step { return newStep(coldRounds, m, figures) }
+func warm(m measurement, figures ...figure) step { return newStep(warmedRounds, m, figures) }
+
+func newStep(r regime, m measurement, figures []figure) step {
+	return step{regime: r, measure: m, figures: figures, summarize: median, limit: longestRound}
+}
+
+// run alternates between the clusters, because a machine's speed drifts within minutes.
+func (s step) run(ctx context.Context, clusters []*cluster, rounds int) ([]row, error) {
+	for _, c := range clusters {
+		if err := s.warmUp(ctx, c); err != nil {
+			return nil, err
+		}
+	}
+	if s.regime == singleRound {
+		rounds = 1
+	}
+	results := map[string][][]reading{}
+	for i := range rounds {
+		for _, c := range clusters {
+			readings, err := s.round(ctx, c, fmt.Sprint("round ", i+1))
+			if err != nil {
+				return nil, err
+			}
+			results[c.broker.name()] = append(results[c.broker.name()], readings)
+		}
+	}
+	return s.rows(results), nil
+}
+
+// warmUp drops Kafka's rounds until the figure is flat. Carril is compiled ahead and gets none.
+func (s step) warmUp(ctx context.Context, c *cluster) error {
+	if s.regime != warmedRounds || c.broker.name() != kafkaName {
+		return nil
+	}
+	var costs []float64
+	for !isFlat(costs) || c.warmRounds < fewestWarmRounds {
+		if len(costs) == mostWarmRounds {
+			log.Printf("%s is still falling after %d rounds; measuring it anyway", s.figures[0].name, len(costs))
+			break
+		}
+		readings, err := s.round(ctx, c, "warm-up")
+		if err != nil {
+			return err
+		}
+		costs = append(costs, readings[0].Value)
+		c.warmRounds++
+	}
+	return nil
+}
+
+func (s step) round(ctx context.Context, c *cluster, label string) ([]reading, error) {
+	limited, cancel := context.WithTimeout(ctx, s.limit)
+	defer cancel()
+	readings, err := s.measure(limited, c)
+	if err != nil {
+		return nil, fmt.Errorf("%s of %s: %w", s.figures[0].name, c.broker.name(), err)
+	}
+	for i, f := range s.figures {
+		log.Printf("%-6s %-17s %-8s %8s %s", c.broker.name(), f.name, label, number(readings[i].Value), f.unit)
+	}
+	return readings, nil
+}
+
+func (s step) rows(results map[string][][]reading) []row {
+	var rows []row
+	for i, f := range s.figures {
+		rows = append(rows, newRow(f, s.series(results[kafkaName], i), s.series(results[carrilName], i)))
+	}
+	return rows
+}
+
+// series picks one figure out of a broker's rounds. It is nil for a broker that did not run.
+func (s step) series(rounds [][]reading, figure int) *series {
+	var readings []reading
+	for _, round := range rounds {
+		readings = append(readings, round[figure])
+	}
+	if readings == nil {
+		return nil
+	}
+	return newSeries(readings, s.summarize)
+}

@@ -1,0 +1,140 @@
+// Choosing suites, and running one on clusters that live as long as it does.
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"slices"
+	"strings"
+)
+
+type suite struct {
+	name   string
+	nodes  int
+	rounds int
+	steps  []step
+	// onlyFor names the broker that runs alone whenever it is among those chosen.
+	onlyFor string
+}
+
+func selectSuites(opts options) ([]suite, error) {
+	all := catalog(opts)
+	var chosen []suite
+	var figures []string
+	for _, name := range opts.suites {
+		i := slices.IndexFunc(all, func(s suite) bool { return s.name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("unknown suite %q; see -help", name)
+		}
+		figures = append(figures, all[i].figureNames()...)
+		if s := all[i].narrowedTo(opts.only); len(s.steps) > 0 {
+			chosen = append(chosen, s)
+		}
+	}
+	return chosen, checkKnown(opts.only, figures)
+}
+
+func checkKnown(wanted, figures []string) error {
+	for _, name := range wanted {
+		if !slices.Contains(figures, name) {
+			slices.Sort(figures)
+			return fmt.Errorf("no figure %q in the chosen suites; they have %s", name, strings.Join(slices.Compact(figures), ", "))
+		}
+	}
+	return nil
+}
+
+func (s suite) figureNames() (names []string) {
+	for _, st := range s.steps {
+		for _, f := range st.figures {
+			names = append(names, f.name)
+		}
+	}
+	return names
+}
+
+// narrowedTo keeps the steps that the figures need. Memory under load needs every load.
+func (s suite) narrowedTo(figures []string) suite {
+	if len(figures) == 0 {
+		return s
+	}
+	s.steps = slices.DeleteFunc(slices.Clone(s.steps), func(st step) bool {
+		named := slices.ContainsFunc(st.figures, func(f figure) bool { return slices.Contains(figures, f.name) })
+		return !named && !(st.regime == warmedRounds && slices.Contains(figures, loadedMemory))
+	})
+	return s
+}
+
+// run returns the rows it completed, even with an error, and leaves no process or file behind.
+func (s suite) run(ctx context.Context, brokers []broker) ([]row, error) {
+	dir, err := os.MkdirTemp("", "carril-bench-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	log.Printf("suite %s, in %s", s.name, dir)
+
+	running, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	clusters, err := s.layOut(brokers, dir, abort)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := s.measure(running, clusters)
+	for _, c := range clusters {
+		if err != nil && ctx.Err() == nil {
+			c.printLogTails()
+		}
+		c.kill()
+	}
+	return rows, s.explain(running, err)
+}
+
+// explain prefers the reason for an abort to the errors that the abort caused.
+func (s suite) explain(running context.Context, err error) error {
+	if cause := context.Cause(running); cause != nil {
+		err = cause
+	}
+	if err != nil {
+		return fmt.Errorf("suite %s: %w", s.name, err)
+	}
+	return nil
+}
+
+func (s suite) layOut(brokers []broker, dir string, abort context.CancelCauseFunc) ([]*cluster, error) {
+	if i := slices.IndexFunc(brokers, func(b broker) bool { return b.name() == s.onlyFor }); i >= 0 {
+		brokers = brokers[i : i+1]
+	}
+	ports := newPortPicker()
+	var clusters []*cluster
+	for _, b := range brokers {
+		c, err := newCluster(b, s.nodes, dir, ports, abort)
+		if err != nil {
+			return nil, err
+		}
+		clusters = append(clusters, c)
+	}
+	return clusters, nil
+}
+
+func (s suite) measure(ctx context.Context, clusters []*cluster) (rows []row, err error) {
+	for _, c := range clusters {
+		if err := c.startEmpty(ctx); err != nil {
+			return nil, err
+		}
+		if err := c.awaitIdle(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for _, st := range s.steps {
+		measured, err := st.run(ctx, clusters, s.rounds)
+		if err != nil {
+			return rows, err
+		}
+		rows = append(rows, measured...)
+	}
+	return rows, nil
+}

@@ -1,0 +1,127 @@
+// A round's topic, from creation to its removal from disk.
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"path/filepath"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const longestRemoval = 5 * time.Second
+
+var topicsCreated atomic.Int64
+
+// A topic has a replica on every node, and needs a majority of them in sync.
+type topic struct {
+	*cluster
+	name string
+}
+
+// withTopic lends a new topic to use. A failure ends the suite, which removes everything.
+func (c *cluster) withTopic(ctx context.Context, use func(topic) ([]reading, error)) ([]reading, error) {
+	t, err := c.createTopic(ctx)
+	if err != nil {
+		return nil, err
+	}
+	readings, err := use(t)
+	if err != nil {
+		return nil, err
+	}
+	return readings, t.delete(ctx)
+}
+
+func (c *cluster) createTopic(ctx context.Context) (topic, error) {
+	t := topic{cluster: c, name: fmt.Sprint("bench-", topicsCreated.Add(1))}
+	configs := map[string]*string{"min.insync.replicas": kadm.StringPtr(strconv.Itoa(majority(len(c.nodes))))}
+	err := c.withAdmin(func(admin *kadm.Client) error {
+		_, err := admin.CreateTopic(ctx, partitions, int16(len(c.nodes)), configs, t.name)
+		return err
+	})
+	if err != nil {
+		return t, fmt.Errorf("creating topic %s: %w", t.name, err)
+	}
+	if err := t.awaitInSync(ctx); err != nil {
+		return t, err
+	}
+	return t, t.expectStored(ctx, 0)
+}
+
+// awaitInSync waits until every node sees every partition led, with all replicas in sync.
+func (t topic) awaitInSync(ctx context.Context) error {
+	return t.awaitEach(ctx, "to see "+t.name+" in sync", func(n *node) error {
+		states, err := t.describe(ctx, n)
+		for _, p := range states {
+			if p.Leader < 0 || len(p.ISR) != len(t.nodes) {
+				return fmt.Errorf("partition %d has leader %d and in-sync set %v", p.Partition, p.Leader, p.ISR)
+			}
+		}
+		return err
+	})
+}
+
+func (t topic) describe(ctx context.Context, n *node) ([]kmsg.MetadataResponseTopicPartition, error) {
+	metadata, err := n.metadata(ctx, t.name)
+	if err != nil {
+		return nil, err
+	}
+	if len(metadata.Topics) != 1 {
+		return nil, fmt.Errorf("asked about one topic, told about %d", len(metadata.Topics))
+	}
+	described := metadata.Topics[0]
+	if len(described.Partitions) != partitions {
+		return nil, errors.Join(fmt.Errorf("%s has %d partitions", t.name, len(described.Partitions)), kerr.ErrorForCode(described.ErrorCode))
+	}
+	return described.Partitions, nil
+}
+
+// expectStored fails unless the partitions' end offsets add up to want.
+func (t topic) expectStored(ctx context.Context, want int) error {
+	var ends kadm.ListedOffsets
+	err := t.withAdmin(func(admin *kadm.Client) error {
+		return await(ctx, "the end offsets of "+t.name, func() (err error) {
+			ends, err = admin.ListEndOffsets(ctx, t.name)
+			return errors.Join(err, ends.Error())
+		})
+	})
+	stored := 0
+	ends.Each(func(end kadm.ListedOffset) { stored += int(end.Offset) })
+	if err == nil && stored != want {
+		return fmt.Errorf("%s holds %d records, but %d were acknowledged", t.name, stored, want)
+	}
+	return err
+}
+
+// delete waits for the files to go, so that their removal does not run into the next round.
+func (t topic) delete(ctx context.Context) error {
+	err := t.withAdmin(func(admin *kadm.Client) error {
+		_, err := admin.DeleteTopic(ctx, t.name)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("deleting topic %s: %w", t.name, err)
+	}
+	limited, cancel := context.WithTimeout(ctx, longestRemoval)
+	defer cancel()
+	if err := t.awaitEach(limited, "to remove "+t.name, t.checkRemoved); err != nil && ctx.Err() == nil {
+		log.Printf("carrying on, though later rounds may be charged for it: %v", err)
+	}
+	return context.Cause(ctx)
+}
+
+func (t topic) checkRemoved(n *node) error {
+	left, err := filepath.Glob(filepath.Join(n.dataDir(), t.name+"-*"))
+	if len(left) > 0 {
+		return fmt.Errorf("%s is still there", left[0])
+	}
+	return err
+}

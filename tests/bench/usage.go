@@ -1,0 +1,133 @@
+// What the broker processes cost: CPU time and memory, as the kernel accounts them.
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	settleSlice   = 125 * time.Millisecond
+	longestSettle = 10 * time.Second
+	// A node is quiet while it uses less than this share of a core.
+	quietShare = 0.08
+)
+
+// cpuTime is user plus system time of all threads, past and present, to the nanosecond.
+func cpuTime(pid int) (time.Duration, error) {
+	const schedulerClock = 2 // The id is built as in clock_getcpuclockid(3).
+	var used unix.Timespec
+	if err := unix.ClockGettime(int32(^pid<<3|schedulerClock), &used); err != nil {
+		return 0, fmt.Errorf("reading the CPU clock of process %d: %w", pid, err)
+	}
+	return time.Duration(used.Nano()), nil
+}
+
+// anonymousMiB leaves out mapped files, which are page cache whichever way a broker reads them.
+func anonymousMiB(pid int) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := strings.Cut(string(status), "\nRssAnon:")
+	var kib float64
+	if _, err := fmt.Sscan(rest, &kib); err != nil {
+		return 0, fmt.Errorf("reading RssAnon of process %d: %w", pid, err)
+	}
+	return kib / 1024, nil
+}
+
+// cpuDuring returns the CPU seconds that each node uses while work runs.
+func (c *cluster) cpuDuring(work func() error) ([]float64, error) {
+	before, err := c.cpuSeconds()
+	if err != nil {
+		return nil, err
+	}
+	if err := work(); err != nil {
+		return nil, err
+	}
+	used, err := c.cpuSeconds()
+	for i := range used {
+		used[i] -= before[i]
+	}
+	return used, err
+}
+
+func (c *cluster) cpuSeconds() ([]float64, error) {
+	var seconds []float64
+	for _, n := range c.nodes {
+		used, err := cpuTime(n.process.Pid)
+		if err != nil {
+			return nil, err
+		}
+		seconds = append(seconds, used.Seconds())
+	}
+	return seconds, nil
+}
+
+// settle watches the nodes for at least the given time and until they are quiet. It returns the
+// CPU seconds they used above their idle rate, so that the wait itself is charged to nobody.
+func (c *cluster) settle(ctx context.Context, atLeast time.Duration) (float64, error) {
+	quiet := quietShare * settleSlice.Seconds() * float64(len(c.nodes))
+	var used []float64
+	for waited := settleSlice; ; waited += settleSlice {
+		perNode, err := c.cpuDuring(func() error { return pause(ctx, settleSlice) })
+		if err != nil {
+			return 0, err
+		}
+		used = append(used, sum(perNode))
+		if waited >= atLeast && (sum(perNode) < quiet || waited >= longestSettle) {
+			return aboveFloor(used, quiet), nil
+		}
+	}
+}
+
+// cost is the CPU seconds of work and of the background work it leaves behind, such as syncs and
+// garbage collection. Its wall time is that of the work alone.
+func (c *cluster) cost(ctx context.Context, aftermath time.Duration, work func() error) (reading, error) {
+	began := time.Now()
+	during, err := c.cpuDuring(work)
+	if err != nil {
+		return reading{}, err
+	}
+	wall := time.Since(began)
+	after, err := c.settle(ctx, aftermath)
+	return reading{Value: sum(during) + after, Wall: wall.Seconds()}, err
+}
+
+// memoryPerNode is a measurement: the mean anonymous MiB of the nodes.
+func memoryPerNode(_ context.Context, c *cluster) ([]reading, error) {
+	var total float64
+	for _, n := range c.nodes {
+		held, err := anonymousMiB(n.process.Pid)
+		if err != nil {
+			return nil, err
+		}
+		total += held
+	}
+	return []reading{{Value: total / float64(len(c.nodes))}}, nil
+}
+
+// touchMemory writes and deletes a file. A virtual machine's host takes idle pages away, and
+// whichever broker used them next would be charged for getting them back.
+func touchMemory(dir string, bytes int) error {
+	file, err := os.CreateTemp(dir, "touch")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+	block := make([]byte, mib)
+	for written := 0; written < bytes; written += len(block) {
+		if _, err := file.Write(block); err != nil {
+			return err
+		}
+	}
+	return nil
+}
