@@ -4,7 +4,24 @@
 //! change to propose. It knows nothing of Raft, sockets or the clock.
 
 mod command;
+mod configs;
+mod draft;
+mod elections;
+mod isr;
+mod layout;
 mod liveness;
+mod lookup;
+mod names;
+mod nodes;
+mod placement;
+mod policy;
+mod reassignment;
+mod recovery;
+mod topics;
+mod transition;
 
 pub use command::*;
+pub use draft::Draft;
 pub use liveness::Liveness;
+pub use names::check_topic_name;
+pub use recovery::{Stranded, stranded};

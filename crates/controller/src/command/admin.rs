@@ -3,6 +3,7 @@
 //! They name topics as clients do, so the node that forwards one need not know the topic yet.
 
 use carril_metadata::Overrides;
+use carril_metadata::settings::Edit;
 use carril_wire::{NodeId, TopicId};
 use serde::{Deserialize, Serialize};
 
@@ -84,18 +85,7 @@ pub enum ConfigChange {
     /// Settings that are left out return to their defaults.
     Replace(Overrides),
     /// At most one edit for each setting's name.
-    Edit(Vec<(String, Edit)>),
-}
-
-/// A change to one setting.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Edit {
-    Set(String),
-    Delete,
-    /// Adds items to a list.
-    Append(String),
-    /// Takes items from a list.
-    Subtract(String),
+    Edit(Vec<Edit>),
 }
 
 /// Holds an election for one partition.

@@ -1,0 +1,72 @@
+//! Changes settings at run time, along with the partitions that they bear on.
+
+use carril_metadata::settings::{Settings, apply_edits, check_overrides};
+use carril_metadata::{Image, Overrides, Record, Resource, is_internal};
+use carril_wire::{ErrorCode, Refusal};
+
+use crate::{AlterConfig, ConfigChange, ConfigResource, Draft, lookup};
+
+const CLEANUP_POLICY: &str = "cleanup.policy";
+const COMPACT: &str = "compact";
+
+impl Draft<'_> {
+    pub(crate) fn alter_config(&mut self, call: AlterConfig) -> Result<(), Refusal> {
+        let resource = resolve(&self.image, &call.resource)?;
+        let current = self.image.overrides(resource);
+        let mut overrides = changed(resource, current, call.change)?;
+        if matches!(&call.resource, ConfigResource::Topic(name) if is_internal(name)) {
+            keep_compacted(&mut overrides)?;
+        }
+        if !call.validate_only && overrides != *current {
+            self.record(Record::Overrides(resource, overrides));
+            self.reconsider(resource);
+        }
+        Ok(())
+    }
+
+    /// A lower minimum frees the watermark, which must end eligibility in the same change. Allowing
+    /// unclean elections calls for some.
+    fn reconsider(&mut self, resource: Resource) {
+        let Resource::Topic(id) = resource else { return self.sweep(|_| ()) };
+        if let Some(topic) = self.image.topic(id).cloned() {
+            self.sweep_topic(&topic, |_| ());
+        }
+    }
+}
+
+/// What the offsets topic is created with.
+pub(crate) fn offsets_overrides(settings: &Settings) -> Overrides {
+    Overrides::from([
+        (CLEANUP_POLICY.into(), COMPACT.into()),
+        ("segment.bytes".into(), settings.offsets_topic_segment_bytes.to_string()),
+    ])
+}
+
+fn resolve(image: &Image, resource: &ConfigResource) -> Result<Resource, Refusal> {
+    Ok(match resource {
+        ConfigResource::Cluster => Resource::Cluster,
+        ConfigResource::Node(id) => Resource::Node(lookup::node(image, *id)?.id),
+        ConfigResource::Topic(name) => Resource::Topic(lookup::topic_named(image, name)?.id),
+    })
+}
+
+fn changed(
+    resource: Resource,
+    current: &Overrides,
+    change: ConfigChange,
+) -> Result<Overrides, Refusal> {
+    match change {
+        ConfigChange::Replace(all) => check_overrides(resource.into(), &all).map(|()| all),
+        ConfigChange::Edit(edits) => apply_edits(resource.into(), current, &edits),
+    }
+}
+
+/// Retention would remove state that is still in use, such as a quiet group's offsets.
+fn keep_compacted(overrides: &mut Overrides) -> Result<(), Refusal> {
+    let policy = overrides.entry(CLEANUP_POLICY.into()).or_insert_with(|| COMPACT.into());
+    if !policy.trim().eq_ignore_ascii_case(COMPACT) {
+        let message = "An internal topic's cleanup.policy must be compact, or it would lose state.";
+        return Err(Refusal::new(ErrorCode::InvalidConfig, message));
+    }
+    Ok(())
+}

@@ -1,0 +1,103 @@
+//! The next metadata change, built one command at a time.
+
+use std::ops::Range;
+
+use carril_metadata::settings::Startup;
+use carril_metadata::{Change, Image, Record};
+use carril_wire::{ProducerId, Refusal};
+use fastrand::Rng;
+
+use crate::placement::Census;
+use crate::{Command, Found, Outcome};
+
+const PRODUCER_ID_BLOCK: i64 = 1000;
+
+/// Decides commands on top of a committed image. Each sees the effect of those before it.
+///
+/// An outcome holds only once the finished change has taken effect.
+pub struct Draft<'a> {
+    pub(crate) image: Image,
+    pub(crate) startup: &'a Startup,
+    pub(crate) rng: &'a mut Rng,
+    /// Taken on the first placement and kept current, so a batch walks the cluster only once.
+    pub(crate) census: Option<Census>,
+    records: Vec<Record>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(image: Image, startup: &'a Startup, rng: &'a mut Rng) -> Self {
+        Self { image, startup, rng, census: None, records: Vec::new() }
+    }
+
+    /// Decides one command. A refused command leaves no records.
+    pub fn decide(&mut self, command: Command) -> Result<Outcome, Refusal> {
+        let before = self.records.len();
+        let outcome = self.dispatch(command);
+        assert!(outcome.is_ok() || self.records.len() == before, "a refusal left records");
+        outcome
+    }
+
+    /// The image as it will be if the change takes effect, but for its version.
+    pub fn image(&self) -> &Image {
+        &self.image
+    }
+
+    pub fn record_count(&self) -> usize {
+        self.records.len()
+    }
+
+    /// The change to propose, unless no command changed anything.
+    pub fn finish(self) -> Option<Change> {
+        let change = Change { based_on: self.image.version(), records: self.records };
+        (!change.records.is_empty()).then_some(change)
+    }
+
+    fn dispatch(&mut self, command: Command) -> Result<Outcome, Refusal> {
+        use {Command as C, Outcome as O};
+        match command {
+            C::Found(call) => {
+                self.found(call);
+                Ok(O::Found(()))
+            }
+            C::AllocateProducerIds(_) => Ok(O::AllocateProducerIds(self.allocate_producer_ids())),
+            C::Register(call) => self.register(call).map(O::Register),
+            C::Fence(call) => self.fence(call).map(O::Fence),
+            C::Unfence(call) => self.unfence(call).map(O::Unfence),
+            C::Stop(call) => self.stop(call).map(O::Stop),
+            C::ChangeIsr(call) => self.change_isr(&call).map(O::ChangeIsr),
+            C::ReplicaFailed(call) => self.replica_failed(call).map(O::ReplicaFailed),
+            C::Recover(call) => self.recover(&call).map(O::Recover),
+            C::RestoreLeaders(_) => self.restore_leaders().map(O::RestoreLeaders),
+            C::GrowInternalTopics(_) => Ok(O::GrowInternalTopics(self.grow_internal_topics())),
+            C::CreateTopic(call) => self.create_topic(call).map(O::CreateTopic),
+            C::DeleteTopic(call) => self.delete_topic(call).map(O::DeleteTopic),
+            C::AddPartitions(call) => self.add_partitions(call).map(O::AddPartitions),
+            C::AlterConfig(call) => self.alter_config(call).map(O::AlterConfig),
+            C::ElectLeader(call) => self.elect_leader(&call).map(O::ElectLeader),
+            C::Reassign(call) => self.reassign(&call).map(O::Reassign),
+            C::UnregisterNode(call) => self.unregister(call).map(O::UnregisterNode),
+        }
+    }
+
+    /// Adds a record. A command calls this only once nothing can refuse it any more.
+    pub(crate) fn record(&mut self, record: Record) {
+        if let Some(census) = &mut self.census {
+            census.follow(&self.image, &record);
+        }
+        self.image.apply(record.clone());
+        self.records.push(record);
+    }
+
+    fn found(&mut self, Found(id): Found) {
+        if self.image.cluster_id().is_none() {
+            self.record(Record::Founded(id));
+        }
+    }
+
+    fn allocate_producer_ids(&mut self) -> Range<ProducerId> {
+        let start = self.image.next_producer_id();
+        let end = ProducerId(start.0 + PRODUCER_ID_BLOCK);
+        self.record(Record::ProducerIds(end));
+        start..end
+    }
+}

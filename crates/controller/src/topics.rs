@@ -1,0 +1,115 @@
+//! Creates, widens and deletes topics.
+
+use carril_metadata::settings::{ResourceKind, Settings, check_overrides};
+use carril_metadata::{Image, Overrides, Partition, Record, Resource, Topic, is_internal};
+use carril_wire::{ErrorCode, NodeId, PartitionId, Refusal, TopicId};
+
+use crate::layout::Layout;
+use crate::placement::{Census, Placer};
+use crate::{
+    AddPartitions, CreateTopic, Created, DeleteTopic, Deleted, Draft, configs, lookup, names,
+};
+
+impl Draft<'_> {
+    pub(crate) fn create_topic(&mut self, mut call: CreateTopic) -> Result<Created, Refusal> {
+        names::check_available(&self.image, &call.name)?;
+        check_overrides(ResourceKind::Topic, &call.overrides)?;
+        let settings = self.settings();
+        let layout = if is_internal(&call.name) {
+            call.overrides.extend(configs::offsets_overrides(&settings));
+            Layout::of_offsets_topic(&self.image, &settings)?
+        } else {
+            let layout = Layout::requested(&self.image, &settings, &call)?;
+            check_capacity(&self.image, &settings, layout.count)?;
+            layout
+        };
+        let created = Created {
+            id: TopicId::random(self.rng),
+            partitions: layout.count as i32,
+            replication_factor: layout.factor as i16,
+            overrides: call.overrides.clone(),
+        };
+        if !call.validate_only {
+            self.record_topic(created.id, call.name, call.overrides);
+            self.record_partitions(created.id, layout);
+        }
+        Ok(created)
+    }
+
+    pub(crate) fn add_partitions(&mut self, call: AddPartitions) -> Result<TopicId, Refusal> {
+        let topic = lookup::topic_named(&self.image, &call.topic)?;
+        check_not_internal(topic, "resized")?;
+        let layout = Layout::added(&self.image, topic, call.count, call.assignment)?;
+        check_capacity(&self.image, &self.settings(), layout.count)?;
+        let id = topic.id;
+        if !call.validate_only {
+            self.record_partitions(id, layout);
+        }
+        Ok(id)
+    }
+
+    pub(crate) fn delete_topic(&mut self, call: DeleteTopic) -> Result<Deleted, Refusal> {
+        if !self.settings().delete_topic {
+            let message = "Topics cannot be deleted while delete.topic.enable is false.";
+            return Err(Refusal::new(ErrorCode::TopicDeletionDisabled, message));
+        }
+        let topic = match &call {
+            DeleteTopic::Id(id) => lookup::topic(&self.image, *id)?,
+            DeleteTopic::Name(name) => lookup::topic_named(&self.image, name)?,
+        };
+        check_not_internal(topic, "deleted")?;
+        let deleted = Deleted { id: topic.id, name: topic.name.to_string() };
+        self.record(Record::TopicDeleted(deleted.id));
+        Ok(deleted)
+    }
+
+    fn record_topic(&mut self, id: TopicId, name: String, overrides: Overrides) {
+        self.record(Record::TopicCreated(id, name));
+        if !overrides.is_empty() {
+            self.record(Record::Overrides(Resource::Topic(id), overrides));
+        }
+    }
+
+    fn record_partitions(&mut self, topic: TopicId, layout: Layout) {
+        let image = &self.image;
+        let existing = image.topic(topic).map_or(&[][..], |topic| &topic.partitions);
+        let first = existing.len() as i32;
+        let assignment = layout.replicas.unwrap_or_else(|| {
+            let cluster = self.census.get_or_insert_with(|| Census::of_cluster(image));
+            let mut placer =
+                Placer::new(image, image.nodes(), cluster, Census::of(existing), self.rng);
+            (0..layout.count).map(|_| placer.place(layout.factor)).collect()
+        });
+        for (index, replicas) in (first..).zip(assignment) {
+            let partition = new_partition(&self.image, replicas);
+            self.record(Record::Partition(PartitionId { topic, index }, partition));
+        }
+    }
+}
+
+fn new_partition(image: &Image, replicas: Vec<NodeId>) -> Partition {
+    let isr: Vec<_> = replicas.iter().copied().filter(|id| image.is_active(*id)).collect();
+    let leader = isr.first().copied();
+    Partition { replicas, isr, leader, leader_epoch: image.first_epoch(), ..Partition::default() }
+}
+
+fn check_capacity(image: &Image, settings: &Settings, count: usize) -> Result<(), Refusal> {
+    let (current, limit) = (image.partition_count(), settings.max_partitions);
+    if current + count > limit {
+        let message = format!(
+            "The cluster has {current} partitions, and {count} more would exceed the limit of \
+             {limit}: delete topics or raise carril.max.partitions."
+        );
+        return Err(Refusal::new(ErrorCode::PolicyViolation, message));
+    }
+    Ok(())
+}
+
+fn check_not_internal(topic: &Topic, fate: &str) -> Result<(), Refusal> {
+    if is_internal(&topic.name) {
+        let message =
+            format!("Topic '{}' holds the broker's own state and cannot be {fate}.", topic.name);
+        return Err(Refusal::new(ErrorCode::InvalidRequest, message));
+    }
+    Ok(())
+}
