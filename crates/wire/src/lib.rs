@@ -4,9 +4,13 @@
 
 pub mod batch;
 mod checksum;
+mod guard;
 mod ids;
+mod outgoing;
 mod refusal;
 
 pub use checksum::checksum;
+pub use guard::*;
 pub use ids::*;
+pub use outgoing::{Outgoing, Unencodable};
 pub use refusal::{ErrorCode, Refusal};

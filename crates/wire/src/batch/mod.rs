@@ -9,10 +9,12 @@ mod header;
 mod inflate;
 mod invalid;
 mod record;
+#[cfg(test)]
+mod tests;
 
 use std::ops::ControlFlow;
 
-pub use crate::checksum::checksum;
+use crate::checksum;
 pub use builder::BatchBuilder;
 pub use check::{CheckedBatch, Keys, Rules, Timestamps, check};
 pub use header::{Compression, HEADER_LEN, Header, Sequenced, TimestampType};
