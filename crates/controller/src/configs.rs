@@ -1,9 +1,12 @@
 //! Changes settings at run time, along with the partitions that they bear on.
 
+use std::sync::Arc;
+
 use carril_metadata::settings::{Settings, apply_edits, check_overrides};
-use carril_metadata::{Image, Overrides, Record, Resource, is_internal};
+use carril_metadata::{Image, Overrides, Record, Resource, Topic, is_internal};
 use carril_wire::{ErrorCode, Refusal};
 
+use crate::policy::TopicPolicy;
 use crate::{AlterConfig, ConfigChange, ConfigResource, Draft, lookup};
 
 const CLEANUP_POLICY: &str = "cleanup.policy";
@@ -18,19 +21,33 @@ impl Draft<'_> {
             keep_compacted(&mut overrides)?;
         }
         if !call.validate_only && overrides != *current {
-            self.record(Record::Overrides(resource, overrides));
-            self.reconsider(resource);
+            self.record_overrides(resource, overrides);
         }
         Ok(())
     }
 
     /// A lower minimum frees the watermark, which must end eligibility in the same change. Allowing
     /// unclean elections calls for some.
-    fn reconsider(&mut self, resource: Resource) {
-        let Resource::Topic(id) = resource else { return self.sweep(|_| ()) };
-        if let Some(topic) = self.image.topic(id).cloned() {
-            self.sweep_topic(&topic, |_| ());
+    fn record_overrides(&mut self, resource: Resource, overrides: Overrides) {
+        let before = self.policy_of(resource);
+        self.record(Record::Overrides(resource, overrides));
+        let policy = self.policy_of(resource);
+        match self.topic_of(resource).cloned() {
+            _ if policy == before => {}
+            Some(topic) => self.sweep_topic(&topic, policy, |_| ()),
+            None => self.sweep(|_| ()),
         }
+    }
+
+    /// The policy of a topic, or else that which topics get by default.
+    fn policy_of(&self, resource: Resource) -> TopicPolicy {
+        let none = Overrides::new();
+        self.topic_policy(self.topic_of(resource).map_or(&none, |topic| &topic.overrides))
+    }
+
+    fn topic_of(&self, resource: Resource) -> Option<&Arc<Topic>> {
+        let Resource::Topic(id) = resource else { return None };
+        self.image.topic(id)
     }
 }
 

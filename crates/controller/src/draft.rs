@@ -7,6 +7,7 @@ use carril_metadata::{Change, Image, Record};
 use carril_wire::{ProducerId, Refusal};
 use fastrand::Rng;
 
+use crate::names::Spellings;
 use crate::placement::Census;
 use crate::{Command, Found, Outcome};
 
@@ -21,12 +22,14 @@ pub struct Draft<'a> {
     pub(crate) rng: &'a mut Rng,
     /// Taken on the first placement and kept current, so a batch walks the cluster only once.
     pub(crate) census: Option<Census>,
+    /// Likewise, for the names of topics.
+    pub(crate) spellings: Option<Spellings>,
     records: Vec<Record>,
 }
 
 impl<'a> Draft<'a> {
     pub fn new(image: Image, startup: &'a Startup, rng: &'a mut Rng) -> Self {
-        Self { image, startup, rng, census: None, records: Vec::new() }
+        Self { image, startup, rng, census: None, spellings: None, records: Vec::new() }
     }
 
     /// Decides one command. A refused command leaves no records.
@@ -83,6 +86,9 @@ impl<'a> Draft<'a> {
     pub(crate) fn record(&mut self, record: Record) {
         if let Some(census) = &mut self.census {
             census.follow(&self.image, &record);
+        }
+        if let Some(spellings) = &mut self.spellings {
+            spellings.follow(&self.image, &record);
         }
         self.image.apply(record.clone());
         self.records.push(record);

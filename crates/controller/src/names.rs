@@ -1,7 +1,12 @@
 //! The rules for topic names, which are also folder names.
 
-use carril_metadata::Image;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use carril_metadata::{Image, OFFSETS_TOPIC, Record};
 use carril_wire::{ErrorCode, Refusal};
+
+use crate::Draft;
 
 /// Leaves room for a partition's suffix within a file name's 255 bytes.
 const MAX_NAME_LENGTH: usize = 249;
@@ -23,32 +28,51 @@ pub fn check_topic_name(name: &str) -> Result<(), Refusal> {
     Err(Refusal::new(ErrorCode::InvalidTopicException, message))
 }
 
-/// Checks that a new topic can have this name.
-pub(crate) fn check_available(image: &Image, name: &str) -> Result<(), Refusal> {
-    check_topic_name(name)?;
-    if image.topic_named(name).is_some() {
-        let message = format!("Topic '{name}' already exists.");
-        return Err(Refusal::new(ErrorCode::TopicAlreadyExists, message));
+impl Draft<'_> {
+    /// Checks that a new topic can have this name.
+    pub(crate) fn check_available(&mut self, name: &str) -> Result<(), Refusal> {
+        check_topic_name(name)?;
+        if self.image.topic_named(name).is_some() {
+            let message = format!("Topic '{name}' already exists.");
+            return Err(Refusal::new(ErrorCode::TopicAlreadyExists, message));
+        }
+        let spellings = self.spellings.get_or_insert_with(|| Spellings::of(&self.image));
+        let Some(other) = spellings.look_alike(name) else { return Ok(()) };
+        let message = format!(
+            "Topic '{name}' collides with '{other}', as metric names do not tell '.' from '_': \
+             choose another name."
+        );
+        Err(Refusal::new(ErrorCode::InvalidTopicException, message))
     }
-    let Some(other) = collision(image, name) else { return Ok(()) };
-    let message = format!(
-        "Topic '{name}' collides with '{other}', as metric names do not tell '.' from '_': choose \
-         another name."
-    );
-    Err(Refusal::new(ErrorCode::InvalidTopicException, message))
 }
 
-/// The offsets topic's name is taken from the start, or a look-alike could keep it from being made.
-fn collision<'a>(image: &'a Image, name: &str) -> Option<&'a str> {
-    if !name.contains(['.', '_']) {
-        return None;
+/// The names that are taken, by what they look like in a metric.
+pub(crate) struct Spellings(BTreeMap<String, Arc<str>>);
+
+impl Spellings {
+    /// The offsets topic's name is taken from the start, or a look-alike could keep it from being
+    /// made.
+    fn of(image: &Image) -> Self {
+        let names = image.topics().map(|topic| topic.name.clone()).chain([OFFSETS_TOPIC.into()]);
+        Self(names.map(|name| (folded(&name), name)).collect())
     }
-    let fold = |byte| if byte == b'.' { b'_' } else { byte };
-    let mut taken =
-        image.topics().map(|topic| &*topic.name).chain([carril_metadata::OFFSETS_TOPIC]);
-    taken.find(|other| {
-        other.len() == name.len()
-            && *other != name
-            && other.bytes().map(fold).eq(name.bytes().map(fold))
-    })
+
+    /// Accounts for a record that is about to be applied to the image.
+    pub fn follow(&mut self, image: &Image, record: &Record) {
+        if let Record::TopicCreated(_, name) = record {
+            self.0.insert(folded(name), name.as_str().into());
+        } else if let Record::TopicDeleted(id) = record
+            && let Some(topic) = image.topic(*id)
+        {
+            self.0.remove(&folded(&topic.name));
+        }
+    }
+
+    fn look_alike(&self, name: &str) -> Option<&str> {
+        self.0.get(&folded(name)).map(Arc::as_ref).filter(|other| *other != name)
+    }
+}
+
+fn folded(name: &str) -> String {
+    name.replace('.', "_")
 }

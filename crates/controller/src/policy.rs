@@ -1,14 +1,14 @@
 //! What the settings mean for the controller's decisions.
 
 use carril_metadata::settings::{Settings, TopicSettings};
-use carril_metadata::{Image, Topic};
+use carril_metadata::{Image, Overrides};
 
 use crate::Draft;
 
 const USUAL_REPLICATION_FACTOR: usize = 3;
 
 /// The settings that govern one topic's elections.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct TopicPolicy {
     pub min_isr: usize,
     pub allows_unclean_election: bool,
@@ -19,8 +19,8 @@ impl Draft<'_> {
         Settings::resolve(self.startup, &self.image)
     }
 
-    pub(crate) fn topic_policy(&self, topic: &Topic) -> TopicPolicy {
-        let settings = TopicSettings::resolve(self.startup, &self.image, &topic.overrides);
+    pub(crate) fn topic_policy(&self, overrides: &Overrides) -> TopicPolicy {
+        let settings = TopicSettings::resolve(self.startup, &self.image, overrides);
         TopicPolicy {
             min_isr: settings.min_insync_replicas,
             allows_unclean_election: settings.unclean_leader_election,

@@ -6,13 +6,11 @@ use carril_wire::{ErrorCode, NodeId, PartitionId, Refusal, TopicId};
 
 use crate::layout::Layout;
 use crate::placement::{Census, Placer};
-use crate::{
-    AddPartitions, CreateTopic, Created, DeleteTopic, Deleted, Draft, configs, lookup, names,
-};
+use crate::{AddPartitions, CreateTopic, Created, DeleteTopic, Deleted, Draft, configs, lookup};
 
 impl Draft<'_> {
     pub(crate) fn create_topic(&mut self, mut call: CreateTopic) -> Result<Created, Refusal> {
-        names::check_available(&self.image, &call.name)?;
+        self.check_available(&call.name)?;
         check_overrides(ResourceKind::Topic, &call.overrides)?;
         let settings = self.settings();
         let layout = if is_internal(&call.name) {

@@ -10,6 +10,8 @@
 //!
 //! Once `isr` has its minimum the watermark can move, so the other two are emptied.
 
+use std::collections::BTreeMap;
+
 use carril_metadata::{Image, Partition, Record, Topic};
 use carril_wire::{ErrorCode, NodeId, PartitionId, Refusal};
 
@@ -44,7 +46,8 @@ impl Draft<'_> {
     ) -> Result<(), Refusal> {
         let topic = lookup::topic(&self.image, id.topic)?;
         let partition = topic.partition(id.index).ok_or_else(|| no_partition(topic, id.index))?;
-        let mut transition = Transition::new(&self.image, self.topic_policy(topic), partition);
+        let mut transition =
+            Transition::new(&self.image, self.topic_policy(&topic.overrides), partition);
         step(&mut transition)?;
         if let Some(next) = transition.finish() {
             self.record(Record::Partition(id, next));
@@ -55,12 +58,22 @@ impl Draft<'_> {
     /// Takes every partition of the cluster through a step.
     pub(crate) fn sweep(&mut self, step: impl Fn(&mut Transition)) {
         let topics: Vec<_> = self.image.topics().cloned().collect();
-        topics.iter().for_each(|topic| self.sweep_topic(topic, &step));
+        // Resolving settings costs more than a transition, and most topics have the same ones.
+        let mut policies = BTreeMap::new();
+        for topic in &topics {
+            let resolve = || self.topic_policy(&topic.overrides);
+            let policy = *policies.entry(&topic.overrides).or_insert_with(resolve);
+            self.sweep_topic(topic, policy, &step);
+        }
     }
 
     /// Takes every partition of a topic, as the draft has it now, through a step.
-    pub(crate) fn sweep_topic(&mut self, topic: &Topic, step: impl Fn(&mut Transition)) {
-        let policy = self.topic_policy(topic);
+    pub(crate) fn sweep_topic(
+        &mut self,
+        topic: &Topic,
+        policy: TopicPolicy,
+        step: impl Fn(&mut Transition),
+    ) {
         for (id, partition) in topic.each_partition() {
             let mut transition = Transition::new(&self.image, policy, partition);
             step(&mut transition);

@@ -45,8 +45,8 @@ pub struct Stop {
 
 /// A leader's proposal for its in-sync set, compared and set on both epochs.
 ///
-/// If they match, the partition epoch always rises, so a delayed copy can never succeed. New members
-/// that may not join are left out; the leader reads the result from the image.
+/// If they match, the partition epoch always rises, so a delayed copy can never succeed. New
+/// members that may not join are left out; the leader reads the result from the image.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChangeIsr {
     pub partition: PartitionId,

@@ -1,0 +1,93 @@
+//! Commands and outcomes travel between releases, so their bytes must never change.
+
+use std::fmt::Debug;
+
+use carril_controller::*;
+use carril_metadata::settings::Operation;
+use carril_metadata::{Node, NodeState};
+use carril_wire::*;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::cluster::*;
+
+const NODE: NodeId = NodeId(1);
+
+/// Sixteen bytes of 0xff, shown as `ID` in the golden text.
+fn id<T: std::str::FromStr<Err = BadId>>() -> T {
+    "_____________________w".parse().unwrap()
+}
+
+#[track_caller]
+fn check<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: T, golden: &str) {
+    let bytes = postcard::to_stdvec(&value).unwrap();
+    let hex: Vec<_> = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+    assert_eq!(hex.join(" ").replace(&format!("10{}", " ff".repeat(16)), "ID"), golden);
+    assert_eq!(postcard::from_bytes::<T>(&bytes).unwrap(), value);
+}
+
+#[track_caller]
+fn command(call: impl Call, golden: &str) {
+    check::<Command>(call.into(), golden);
+}
+
+#[test]
+fn commands_of_nodes_keep_their_bytes() {
+    let (node, incarnation) = (NODE, id());
+    command(Found(id()), "00 ID");
+    command(AllocateProducerIds, "01");
+    command(Fence { node, incarnation }, "03 02 ID");
+    command(Unfence { node, incarnation }, "04 02 ID");
+    command(Stop { node, incarnation }, "05 02 ID");
+    command(RestoreLeaders, "09");
+    command(GrowInternalTopics, "0a");
+    let (listeners, state) = (Vec::new(), NodeState::Active);
+    let node =
+        Node { id: NODE, incarnation, directory: id(), listeners, peer: None, rack: None, state };
+    command(Register { node, previous: Some(id()) }, "02 02 ID ID 00 00 00 00 01 ID");
+}
+
+#[test]
+fn commands_of_replicas_keep_their_bytes() {
+    let (partition, partition_epoch) = (PartitionId { topic: id(), index: 2 }, 3);
+    let (leader_epoch, isr) = (LeaderEpoch(4), vec![(NODE, id())]);
+    let change = ChangeIsr { partition, leader: NODE, leader_epoch, partition_epoch, isr };
+    command(change, "06 ID 04 02 08 06 01 02 ID");
+    command(ReplicaFailed { partition, node: NODE, incarnation: id() }, "07 ID 04 02 ID");
+    let positions = vec![(NODE, id(), EpochEnd { epoch: Some(leader_epoch), end: Offset(5) })];
+    command(Recover { partition, partition_epoch, positions }, "08 ID 04 06 01 02 ID 01 08 0a");
+}
+
+#[test]
+fn admin_commands_keep_their_bytes() {
+    let topic = || String::from("t");
+    let (assignment, overrides) = (vec![(0, vec![NODE])], overrides(&[("k", "v")]));
+    let create = CreateTopic { assignment, overrides, ..sized("t", 2, 3) };
+    command(create, "0b 01 74 01 04 01 06 01 00 01 02 01 01 6b 01 76 00");
+    command(DeleteTopic::Id(id()), "0c 00 ID");
+    command(DeleteTopic::Name(topic()), "0c 01 01 74");
+    let assignment = Some(vec![vec![NODE]]);
+    let add = AddPartitions { topic: topic(), count: 2, assignment, validate_only: true };
+    command(add, "0d 01 74 04 01 01 01 02 01");
+    command(set(ConfigResource::Topic(topic()), "k", "v"), "0e 02 01 74 01 01 01 6b 00 01 76 00");
+    check([ConfigResource::Cluster, ConfigResource::Node(NODE)], "00 01 02");
+    check(
+        [Operation::Delete, Operation::Append(topic()), Operation::Subtract(topic())],
+        "01 02 01 74 03 01 74",
+    );
+    command(ElectLeader { topic: topic(), ..elect(Election::Unclean) }, "0f 01 74 00 01");
+    command(Reassign { topic: topic(), ..reassign(Some(&[1])) }, "10 01 74 00 01 01 02 01");
+    command(UnregisterNode(NODE), "11 02");
+}
+
+#[test]
+fn outcomes_keep_their_bytes() {
+    check(Outcome::AllocateProducerIds(ProducerId(1)..ProducerId(2)), "01 02 04");
+    check(Outcome::RestoreLeaders(3), "09 03");
+    let created =
+        Created { id: id(), partitions: 2, replication_factor: 3, overrides: overrides(&[]) };
+    check(Outcome::CreateTopic(created), "0b ID 04 06 00");
+    check(Outcome::DeleteTopic(Deleted { id: id(), name: "t".into() }), "0c ID 01 74");
+    check(Outcome::AddPartitions(id()), "0d ID");
+    check(Outcome::UnregisterNode(()), "11");
+}

@@ -1,0 +1,13 @@
+//! The controller, driven through its public interface.
+
+mod cluster;
+mod configs;
+mod elections;
+mod encoding;
+mod liveness;
+mod nodes;
+mod placement;
+mod reassignment;
+mod recovery;
+mod simulation;
+mod topics;
