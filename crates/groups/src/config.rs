@@ -5,6 +5,9 @@ use std::time::Duration;
 /// The longest group id, instance id, protocol type or protocol name. Client ids are cut to it.
 pub const MAX_ID_BYTES: usize = 1024;
 
+/// The most protocols that one member may offer.
+pub const MAX_PROTOCOLS: usize = 64;
+
 /// Kafka's group settings. The defaults are Kafka's, except for the initial delay.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
@@ -49,7 +52,7 @@ pub struct Limits {
     pub pending_members: usize,
     /// Per group, the members with their metadata and assignments. Bounds the group's record.
     pub group_bytes: usize,
-    /// The same over all groups.
+    /// The same over all groups. A member parks at most one request, so this bounds those too.
     pub member_bytes: usize,
     /// The records of one commit.
     pub commit_bytes: usize,

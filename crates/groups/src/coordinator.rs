@@ -1,46 +1,249 @@
 //! Routes requests, timers and replayed records to groups.
 
-use carril_wire::{ErrorCode, Timestamp};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
 
-use crate::{Config, Outbox, Reply, Request, Ticket, Topics};
+use carril_wire::{ErrorCode, Refusal, Timestamp};
 
-/// The partition of `__consumer_offsets` that holds a group, as Kafka computes it.
+use crate::context::{Context, Usage};
+use crate::group::Group;
+use crate::records::{self, BadRecord};
+use crate::timers::Timers;
+use crate::{Config, MAX_ID_BYTES, Outbox, Reply, Request, Ticket, Topics};
+
+/// Housekeeping pauses once the outbox holds this many records, so that a batch stays small.
+const CHORE_RECORDS: usize = 2_000;
+
+/// The partition of `__consumer_offsets` that holds a group: Java's string hash, as in Kafka.
 pub fn partition_for(group_id: &str, partition_count: i32) -> i32 {
-    let hash =
-        group_id.encode_utf16().fold(0_i32, |h, c| h.wrapping_mul(31).wrapping_add(c.into()));
-    hash.checked_abs().unwrap_or(0) % partition_count.max(1)
+    let step = |hash: i32, unit: u16| hash.wrapping_mul(31).wrapping_add(unit.into());
+    group_id.encode_utf16().fold(0, step).checked_abs().unwrap_or(0) % partition_count.max(1)
 }
 
-/// A record that cannot be read.
-#[derive(Debug, thiserror::Error)]
-#[error("bad record")]
-pub struct BadRecord;
+/// The groups of one partition of `__consumer_offsets`.
+///
+/// Call [`replay`](Self::replay) for every record of the partition, then
+/// [`loaded`](Self::loaded) once, then the rest. Changes take effect at once, so a coordinator
+/// whose records could not be appended must be dropped and replayed.
+pub struct Coordinator {
+    config: Config,
+    rng: fastrand::Rng,
+    groups: BTreeMap<Arc<str>, Box<Group>>,
+    usage: Usage,
+    /// Each group's earliest deadline.
+    timers: Timers,
+    chores: BTreeSet<(Chore, Arc<str>)>,
+    last_retention_check: Timestamp,
+    now: Timestamp,
+}
 
-/// Call `replay` for every record of the partition, then `loaded` once, then the rest.
-pub struct Coordinator;
+/// Housekeeping that visits every group.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Chore {
+    ForgetDeletedTopics,
+    Expire,
+}
 
 impl Coordinator {
-    pub fn new(_config: Config, _rng: fastrand::Rng) -> Self {
-        Self
+    pub fn new(config: Config, rng: fastrand::Rng) -> Self {
+        Self {
+            config,
+            rng,
+            groups: BTreeMap::new(),
+            usage: Usage::default(),
+            timers: Timers::default(),
+            chores: BTreeSet::new(),
+            last_retention_check: Timestamp::default(),
+            now: Timestamp::default(),
+        }
     }
-    pub fn replay(&mut self, _key: &[u8], _value: Option<&[u8]>) -> Result<(), BadRecord> {
+
+    /// Applies one stored record. Records of unknown types are skipped; a bad one changes nothing.
+    pub fn replay(&mut self, key: &[u8], value: Option<&[u8]>) -> Result<(), BadRecord> {
+        let Some((group_id, change)) = records::read(key, value)? else { return Ok(()) };
+        let (id, mut group) = self.take(group_id).unwrap_or_else(|| blank(group_id));
+        group.replay(change);
+        if !group.is_blank() {
+            self.put(id, group);
+        }
         Ok(())
     }
-    pub fn loaded(&mut self, _now: Timestamp, _topics: &dyn Topics, _out: &mut Outbox) {}
+
+    /// Ends the replay and gives every member a fresh session. Offsets of topics missing from
+    /// `topics` are deleted, so it must be at least as new as the election of this coordinator.
+    pub fn loaded(&mut self, now: Timestamp, topics: &dyn Topics, out: &mut Outbox) {
+        self.now = now;
+        self.last_retention_check = now;
+        for id in self.groups.keys().cloned().collect::<Vec<_>>() {
+            self.visit(&id, topics, out, Group::resume);
+        }
+        self.topics_changed(topics, out);
+    }
+
+    /// Serves a request. Its reply is in this outbox or, for a join or a sync, in a later one.
     pub fn handle(
         &mut self,
-        _now: Timestamp,
+        now: Timestamp,
         ticket: Ticket,
-        _request: Request,
-        _topics: &dyn Topics,
+        request: Request,
+        topics: &dyn Topics,
         out: &mut Outbox,
     ) {
-        out.replies.push((ticket, Reply::Refused(ErrorCode::CoordinatorLoadInProgress.into())));
+        self.now = now;
+        match request.group_id().map(str::to_owned) {
+            Some(id) if self.groups.contains_key(id.as_str()) => {
+                self.visit(&id, topics, out, |group, cx| group.handle(ticket, request, cx));
+            }
+            Some(id) => match self.answer_for_unknown(&id, &request) {
+                Some(reply) => out.replies.push((ticket, reply)),
+                None => self.found(&id, topics, out, |group, cx| group.handle(ticket, request, cx)),
+            },
+            None => out.replies.push((ticket, self.survey(&request))),
+        }
     }
-    pub fn tick(&mut self, _now: Timestamp, _topics: &dyn Topics, _out: &mut Outbox) {}
+
+    /// Acts on every deadline up to `now`. Work may be left over: see [`deadline`](Self::deadline).
+    pub fn tick(&mut self, now: Timestamp, topics: &dyn Topics, out: &mut Outbox) {
+        self.now = now;
+        while out.records.len() < CHORE_RECORDS
+            && let Some(id) = self.timers.pop_due(now)
+        {
+            self.visit(&id, topics, out, Group::tick);
+        }
+        if self.next_retention_check().is_some_and(|at| at <= now) {
+            self.last_retention_check = now;
+            self.schedule(Chore::Expire);
+        }
+        self.do_chores(topics, out);
+    }
+
+    /// When to call [`tick`](Self::tick) next, possibly in the past. Any other call may change it.
     pub fn deadline(&self) -> Option<Timestamp> {
-        None
+        let chores = (!self.chores.is_empty()).then_some(self.now);
+        [chores, self.timers.next(), self.next_retention_check()].into_iter().flatten().min()
     }
-    pub fn topics_changed(&mut self, _topics: &dyn Topics, _out: &mut Outbox) {}
-    pub fn set_config(&mut self, _config: Config) {}
+
+    /// Deletes the offsets of topics that were deleted or re-created. It reads every offset, so
+    /// call it when a topic goes away rather than on every change of metadata.
+    pub fn topics_changed(&mut self, topics: &dyn Topics, out: &mut Outbox) {
+        self.schedule(Chore::ForgetDeletedTopics);
+        self.do_chores(topics, out);
+    }
+
+    /// Lowered bounds apply to later requests; nothing is evicted.
+    pub fn set_config(&mut self, config: Config) {
+        self.config = config;
+    }
+
+    fn survey(&self, request: &Request) -> Reply {
+        let groups = self.groups.iter();
+        match request {
+            Request::Stats(_) => Reply::Stats(groups.map(|(id, group)| group.stats(id)).collect()),
+            _ => Reply::List(groups.map(|(id, group)| group.listing(id)).collect()),
+        }
+    }
+
+    /// `None` where a blank group gives the right answer.
+    fn answer_for_unknown(&self, id: &str, request: &Request) -> Option<Reply> {
+        let refusal = match request {
+            Request::Describe(_) => return Some(Reply::Describe(None)),
+            Request::Delete(_) | Request::DeleteOffsets(_) => ErrorCode::GroupIdNotFound.into(),
+            Request::Commit(commit) if commit.generation >= 0 => {
+                ErrorCode::IllegalGeneration.into()
+            }
+            Request::Commit(_) | Request::Join(_) => self.check_new_group(id).err()?,
+            _ => return None,
+        };
+        Some(Reply::Refused(refusal))
+    }
+
+    fn check_new_group(&self, id: &str) -> Result<(), Refusal> {
+        if id.len() > MAX_ID_BYTES {
+            let cause = format!("a group id has at most {MAX_ID_BYTES} bytes");
+            return Err(Refusal::new(ErrorCode::InvalidGroupId, cause));
+        }
+        let limit = self.config.limits.groups;
+        if self.groups.len() >= limit {
+            let cause = format!("this coordinator has reached its limit of {limit} groups");
+            return Err(Refusal::new(ErrorCode::PolicyViolation, cause));
+        }
+        Ok(())
+    }
+
+    fn next_retention_check(&self) -> Option<Timestamp> {
+        let interval = self.config.retention_check_interval.max(Duration::from_millis(1));
+        (!self.groups.is_empty()).then(|| self.last_retention_check + interval)
+    }
+
+    fn schedule(&mut self, chore: Chore) {
+        self.chores.extend(self.groups.keys().map(|id| (chore, id.clone())));
+    }
+
+    fn do_chores(&mut self, topics: &dyn Topics, out: &mut Outbox) {
+        while out.records.len() < CHORE_RECORDS
+            && let Some((chore, id)) = self.chores.pop_first()
+        {
+            let step = match chore {
+                Chore::ForgetDeletedTopics => Group::forget_deleted_topics,
+                Chore::Expire => Group::expire,
+            };
+            self.visit(&id, topics, out, step);
+        }
+    }
+
+    /// Runs a step on a group, if it exists.
+    fn visit(&mut self, id: &str, topics: &dyn Topics, out: &mut Outbox, step: impl Step) {
+        let Some((id, mut group)) = self.take(id) else { return };
+        step(&mut group, &mut self.context(&id, topics, out));
+        if !group.is_deleted() {
+            self.put(id, group);
+        }
+    }
+
+    /// Runs a step on a blank group, and keeps the group only if that left something in it.
+    fn found(&mut self, id: &str, topics: &dyn Topics, out: &mut Outbox, step: impl Step) {
+        let (id, mut group) = blank(id);
+        step(&mut group, &mut self.context(&id, topics, out));
+        if self.groups.is_empty() {
+            self.last_retention_check = self.now;
+        }
+        if !group.is_blank() {
+            self.put(id, group);
+        }
+    }
+
+    fn context<'a>(
+        &'a mut self,
+        group_id: &'a str,
+        topics: &'a dyn Topics,
+        out: &'a mut Outbox,
+    ) -> Context<'a> {
+        let Self { now, config, usage, rng, .. } = self;
+        Context { group_id, now: *now, config, topics, others: *usage, rng, out }
+    }
+
+    /// A group changes only between `take` and `put`, which keeps `usage` and `timers` exact.
+    fn take(&mut self, id: &str) -> Option<(Arc<str>, Box<Group>)> {
+        let (id, group) = self.groups.remove_entry(id)?;
+        self.usage.subtract(group.usage());
+        self.timers.cancel(&id);
+        Some((id, group))
+    }
+
+    fn put(&mut self, id: Arc<str>, group: Box<Group>) {
+        self.usage.add(group.usage());
+        if let Some(at) = group.deadline() {
+            self.timers.set(&id, at);
+        }
+        self.groups.insert(id, group);
+    }
+}
+
+trait Step: FnOnce(&mut Group, &mut Context) {}
+
+impl<F: FnOnce(&mut Group, &mut Context)> Step for F {}
+
+fn blank(id: &str) -> (Arc<str>, Box<Group>) {
+    (id.into(), Box::default())
 }

@@ -3,9 +3,16 @@
 //! A core: it knows no sockets, no clock and no wire versions. Start at [`Coordinator`].
 
 mod api;
+mod classic;
 mod config;
+mod context;
 mod coordinator;
+mod group;
+mod offsets;
+mod records;
+mod timers;
 
 pub use api::*;
-pub use config::{Config, Limits, MAX_ID_BYTES};
-pub use coordinator::{BadRecord, Coordinator, partition_for};
+pub use config::{Config, Limits, MAX_ID_BYTES, MAX_PROTOCOLS};
+pub use coordinator::{Coordinator, partition_for};
+pub use records::BadRecord;

@@ -1,0 +1,212 @@
+//! A group's committed offsets. Who may commit them is the membership's business.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use carril_wire::{ErrorCode, Offset, Refusal, Timestamp, TopicId};
+
+use crate::context::Context;
+use crate::records::{self, MAX_STRING_BYTES, StoredOffset};
+use crate::{ByPartition, Outcome, Partitions, Position, Topics};
+
+/// What an offset costs besides its strings, in memory or as a record.
+const ENTRY_BYTES: usize = 128;
+
+#[derive(Default)]
+pub struct Offsets {
+    topics: ByPartition<StoredOffset>,
+    bytes: usize,
+}
+
+impl Offsets {
+    pub fn commit(
+        &mut self,
+        offsets: ByPartition<Position>,
+        retention: Option<Duration>,
+        cx: &mut Context,
+    ) -> Result<ByPartition<Outcome>, Refusal> {
+        check_commit_size(&offsets, cx)?;
+        Ok(map_partitions(offsets, |topic, partition, position| {
+            let stored = StoredOffset {
+                position,
+                topic_id: Some(find_partition(cx.topics, topic, partition)?),
+                committed_at: cx.now,
+                expires_at: retention.map(|retention| cx.now + retention),
+            };
+            self.check_room(topic, partition, &stored.position, cx)?;
+            cx.write(records::offset(cx.group_id, topic, partition, Some(&stored)));
+            self.insert(topic, partition, stored);
+            Ok(())
+        }))
+    }
+
+    /// An offset may always be replaced by one no larger, so a full coordinator stops no consumer.
+    fn check_room(&self, topic: &str, partition: i32, new: &Position, cx: &Context) -> Outcome {
+        if new.metadata.len() > cx.config.max_offset_metadata_bytes.min(MAX_STRING_BYTES) {
+            return Err(ErrorCode::OffsetMetadataTooLarge);
+        }
+        let old = self.get(topic, partition).map_or(0, |old| cost(topic, &old.position));
+        let growth = cost(topic, new).saturating_sub(old);
+        let total = cx.others.offset_bytes + self.bytes + growth;
+        if growth > 0 && total > cx.config.limits.offset_bytes {
+            return Err(ErrorCode::InvalidCommitOffsetSize);
+        }
+        Ok(())
+    }
+
+    pub fn fetch(
+        &self,
+        partitions: Option<Partitions>,
+        topics: &dyn Topics,
+    ) -> ByPartition<Option<Position>> {
+        let Some(partitions) = partitions else { return self.fetch_all(topics) };
+        map_partitions(keyed(partitions), |topic, partition, ()| {
+            let stored = self.get(topic, partition)?;
+            stored.is_current(topics, topic).then(|| stored.position.clone())
+        })
+    }
+
+    fn fetch_all(&self, topics: &dyn Topics) -> ByPartition<Option<Position>> {
+        self.select(|topic, stored| {
+            stored.is_current(topics, topic).then(|| Some(stored.position.clone()))
+        })
+    }
+
+    pub fn progress(&self) -> ByPartition<Offset> {
+        self.select(|_, stored| Some(stored.position.offset))
+    }
+
+    pub fn delete(
+        &mut self,
+        partitions: Partitions,
+        in_use: &BTreeSet<String>,
+        cx: &mut Context,
+    ) -> ByPartition<Outcome> {
+        map_partitions(keyed(partitions), |topic, partition, ()| {
+            find_partition(cx.topics, topic, partition)?;
+            if in_use.contains(topic) {
+                return Err(ErrorCode::GroupSubscribedToTopic);
+            }
+            self.erase(topic, partition, cx);
+            Ok(())
+        })
+    }
+
+    pub fn forget_deleted_topics(&mut self, cx: &mut Context) {
+        let topics = cx.topics;
+        self.remove_if(cx, |topic, stored| !stored.is_current(topics, topic));
+        // Records of older formats name no topic id; from now on they mean today's topic.
+        for (topic, partitions) in &mut self.topics {
+            let id = topics.find(topic).map(|(id, _)| id);
+            partitions.values_mut().for_each(|stored| stored.topic_id = id);
+        }
+    }
+
+    /// Removes offsets and writes their tombstones.
+    pub fn remove_if(&mut self, cx: &mut Context, doomed: impl Fn(&str, &StoredOffset) -> bool) {
+        for (topic, partitions) in self.select(|topic, stored| doomed(topic, stored).then_some(()))
+        {
+            partitions.into_keys().for_each(|partition| self.erase(&topic, partition, cx));
+        }
+    }
+
+    fn erase(&mut self, topic: &str, partition: i32, cx: &mut Context) {
+        if self.remove(topic, partition).is_some() {
+            cx.write(records::offset(cx.group_id, topic, partition, None));
+        }
+    }
+
+    pub fn insert(&mut self, topic: &str, partition: i32, stored: StoredOffset) {
+        self.bytes += cost(topic, &stored.position);
+        if let Some(old) =
+            self.topics.entry(topic.to_owned()).or_default().insert(partition, stored)
+        {
+            self.bytes -= cost(topic, &old.position);
+        }
+    }
+
+    pub fn remove(&mut self, topic: &str, partition: i32) -> Option<StoredOffset> {
+        let partitions = self.topics.get_mut(topic)?;
+        let old = partitions.remove(&partition)?;
+        if partitions.is_empty() {
+            self.topics.remove(topic);
+        }
+        self.bytes -= cost(topic, &old.position);
+        Some(old)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.topics.is_empty()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    fn get(&self, topic: &str, partition: i32) -> Option<&StoredOffset> {
+        self.topics.get(topic)?.get(&partition)
+    }
+
+    /// Leaves out the topics of which nothing is picked.
+    fn select<T>(&self, pick: impl Fn(&str, &StoredOffset) -> Option<T>) -> ByPartition<T> {
+        let picked = self.topics.iter().filter_map(|(topic, partitions)| {
+            let picked =
+                partitions.iter().filter_map(|(i, stored)| Some((*i, pick(topic, stored)?)));
+            let picked: BTreeMap<i32, T> = picked.collect();
+            (!picked.is_empty()).then(|| (topic.clone(), picked))
+        });
+        picked.collect()
+    }
+}
+
+impl StoredOffset {
+    /// Retention runs from the commit or from when the last member left, whichever is later.
+    pub fn expiry(&self, emptied: Option<Timestamp>, retention: Duration) -> Timestamp {
+        let last_used = emptied.map_or(self.committed_at, |at| at.max(self.committed_at));
+        self.expires_at.unwrap_or(last_used + retention)
+    }
+
+    /// An offset into an earlier life of a topic would make a consumer skip records.
+    fn is_current(&self, topics: &dyn Topics, topic: &str) -> bool {
+        topics.find(topic).is_some_and(|(id, _)| self.topic_id.is_none_or(|own| own == id))
+    }
+}
+
+fn cost(topic: &str, position: &Position) -> usize {
+    ENTRY_BYTES + topic.len() + position.metadata.len()
+}
+
+/// Every record repeats the group id and the topic, so a small request can mean a large batch.
+fn check_commit_size(offsets: &ByPartition<Position>, cx: &Context) -> Result<(), Refusal> {
+    let sizes = offsets.iter().flat_map(|(topic, partitions)| {
+        partitions.values().map(|position| cx.group_id.len() + cost(topic, position))
+    });
+    let limit = cx.config.limits.commit_bytes;
+    if sizes.sum::<usize>() > limit {
+        let cause = format!("one commit may write at most {limit} bytes");
+        return Err(Refusal::new(ErrorCode::InvalidCommitOffsetSize, cause));
+    }
+    Ok(())
+}
+
+fn find_partition(topics: &dyn Topics, topic: &str, index: i32) -> Result<TopicId, ErrorCode> {
+    let found = topics.find(topic).filter(|(_, count)| (0..*count).contains(&index));
+    found.map(|(id, _)| id).ok_or(ErrorCode::UnknownTopicOrPartition)
+}
+
+fn keyed(partitions: Partitions) -> ByPartition<()> {
+    let key = |indexes: BTreeSet<i32>| indexes.into_iter().map(|index| (index, ())).collect();
+    partitions.into_iter().map(|(topic, indexes)| (topic, key(indexes))).collect()
+}
+
+fn map_partitions<T, U>(
+    asked: ByPartition<T>,
+    mut answer: impl FnMut(&str, i32, T) -> U,
+) -> ByPartition<U> {
+    let answered = asked.into_iter().map(|(topic, partitions)| {
+        let answers =
+            partitions.into_iter().map(|(i, item)| (i, answer(&topic, i, item))).collect();
+        (topic, answers)
+    });
+    answered.collect()
+}
