@@ -11,6 +11,8 @@ use crate::{ByPartition, Outcome, Partitions, Position, Topics};
 
 /// What an offset costs besides its strings, in memory or as a record.
 const ENTRY_BYTES: usize = 128;
+/// What a topic's map of partitions costs, however few it holds.
+const TOPIC_BYTES: usize = 1024;
 
 #[derive(Default)]
 pub struct Offsets {
@@ -47,7 +49,7 @@ impl Offsets {
         }
         let old = self.get(topic, partition).map_or(0, |old| cost(topic, &old.position));
         let growth = cost(topic, new).saturating_sub(old);
-        let total = cx.others.offset_bytes + self.bytes + growth;
+        let total = cx.others.offset_bytes + self.bytes() + growth;
         if growth > 0 && total > cx.config.limits.offset_bytes {
             return Err(ErrorCode::InvalidCommitOffsetSize);
         }
@@ -140,7 +142,7 @@ impl Offsets {
     }
 
     pub fn bytes(&self) -> usize {
-        self.bytes
+        self.bytes + self.topics.len() * TOPIC_BYTES
     }
 
     fn get(&self, topic: &str, partition: i32) -> Option<&StoredOffset> {

@@ -1,0 +1,11 @@
+//! The coordinator, driven through its public interface.
+
+mod calls;
+mod failover;
+mod gathering;
+mod limits;
+mod offsets;
+mod rebalancing;
+mod simulation;
+mod stage;
+mod static_members;

@@ -1,0 +1,158 @@
+//! A coordinator with a clock, topics and a log, standing in for the broker.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use carril_groups::*;
+use carril_wire::{ErrorCode, Timestamp, TopicId};
+
+/// Every topic has `PARTITIONS` partitions.
+pub const PARTITIONS: i32 = 12;
+
+#[derive(Clone, Default)]
+pub struct Catalog(BTreeMap<String, TopicId>);
+
+impl Topics for Catalog {
+    fn find(&self, name: &str) -> Option<(TopicId, i32)> {
+        self.0.get(name).map(|id| (*id, PARTITIONS))
+    }
+}
+
+/// A call that was sent.
+pub struct Sent<C>(Ticket, PhantomData<C>);
+
+pub struct Stage {
+    pub now: Timestamp,
+    pub log: Vec<Record>,
+    pub largest_batch: usize,
+    pub coordinator: Coordinator,
+    config: Config,
+    topics: Catalog,
+    rng: fastrand::Rng,
+    unanswered: BTreeSet<Ticket>,
+    replies: BTreeMap<Ticket, Reply>,
+    tickets: u64,
+}
+
+impl Stage {
+    pub fn new() -> Self {
+        Self::with(|_| {})
+    }
+
+    pub fn with(configure: impl FnOnce(&mut Config)) -> Self {
+        let mut config = Config::default();
+        configure(&mut config);
+        let mut stage = Self::bare(config, Timestamp(1_000_000));
+        stage.create_topic("orders");
+        stage.create_topic("refunds");
+        stage.fail_over();
+        stage
+    }
+
+    fn bare(config: Config, now: Timestamp) -> Self {
+        let mut rng = fastrand::Rng::with_seed(now.0.unsigned_abs());
+        Self {
+            now,
+            log: Vec::new(),
+            largest_batch: 0,
+            coordinator: Coordinator::new(config.clone(), rng.fork()),
+            config,
+            topics: Catalog::default(),
+            rng,
+            unanswered: BTreeSet::new(),
+            replies: BTreeMap::new(),
+            tickets: 0,
+        }
+    }
+
+    pub fn configure(&mut self, configure: impl FnOnce(&mut Config)) {
+        configure(&mut self.config);
+        self.coordinator.set_config(self.config.clone());
+    }
+
+    /// Creates or re-creates a topic, without telling the coordinator.
+    pub fn create_topic(&mut self, name: &str) {
+        self.topics.0.insert(name.to_owned(), TopicId::random(&mut self.rng));
+    }
+
+    pub fn delete_topic(&mut self, name: &str) {
+        self.topics.0.remove(name);
+        self.step(|coordinator, _, topics, out| coordinator.topics_changed(topics, out));
+    }
+
+    /// Replaces the coordinator with one that has only the log.
+    pub fn fail_over(&mut self) {
+        for ticket in std::mem::take(&mut self.unanswered) {
+            self.replies.insert(ticket, Reply::Refused(ErrorCode::NotCoordinator.into()));
+        }
+        self.coordinator = Coordinator::new(self.config.clone(), self.rng.fork());
+        for Record { key, value } in &self.log {
+            self.coordinator.replay(key, value.as_deref()).unwrap();
+        }
+        self.step(|coordinator, now, topics, out| coordinator.loaded(now, topics, out));
+    }
+
+    /// Another coordinator, loaded from a compacted copy of the log.
+    pub fn replica(&self) -> Self {
+        let mut keys = BTreeSet::new();
+        let latest = self.log.iter().rev().filter(|record| keys.insert(record.key.clone()));
+        let mut log: Vec<_> = latest.filter(|record| record.value.is_some()).cloned().collect();
+        log.reverse();
+        let bare = Self::bare(self.config.clone(), self.now);
+        let mut replica = Self { log, topics: self.topics.clone(), ..bare };
+        replica.fail_over();
+        replica
+    }
+
+    pub fn wait(&mut self, span: Duration) {
+        let until = self.now + span;
+        while let Some(at) = self.coordinator.deadline().filter(|at| *at <= until) {
+            self.now = self.now.max(at);
+            self.step(|coordinator, now, topics, out| coordinator.tick(now, topics, out));
+        }
+        self.now = until;
+    }
+
+    pub fn send<C: Call>(&mut self, call: C) -> Sent<C> {
+        self.tickets += 1;
+        let ticket = Ticket(self.tickets);
+        self.unanswered.insert(ticket);
+        self.step(|coordinator, now, topics, out| {
+            coordinator.handle(now, ticket, call.into(), topics, out);
+        });
+        Sent(ticket, PhantomData)
+    }
+
+    pub fn is_parked<C>(&self, sent: &Sent<C>) -> bool {
+        self.unanswered.contains(&sent.0)
+    }
+
+    pub fn parked(&self) -> usize {
+        self.unanswered.len()
+    }
+
+    #[track_caller]
+    pub fn answer<C: Call>(&mut self, sent: Sent<C>) -> Result<C::Answer, ErrorCode> {
+        let reply = self.replies.remove(&sent.0).expect("the call is still parked");
+        C::answer(reply).map_err(|refusal| refusal.code)
+    }
+
+    /// Sends a call that must be answered at once.
+    #[track_caller]
+    pub fn call<C: Call>(&mut self, call: C) -> Result<C::Answer, ErrorCode> {
+        let sent = self.send(call);
+        self.answer(sent)
+    }
+
+    fn step(&mut self, step: impl FnOnce(&mut Coordinator, Timestamp, &Catalog, &mut Outbox)) {
+        let mut out = Outbox::default();
+        step(&mut self.coordinator, self.now, &self.topics, &mut out);
+        self.largest_batch = self.largest_batch.max(out.records.len());
+        self.log.append(&mut out.records);
+        for (ticket, reply) in out.replies {
+            assert!(self.unanswered.remove(&ticket), "{ticket:?} was answered twice");
+            self.replies.insert(ticket, reply);
+        }
+    }
+}
