@@ -210,3 +210,13 @@ fn only_a_stable_group_describes_its_assignments() {
     assert_eq!((moving.state.name(), &*moving.protocol_name), ("PreparingRebalance", ""));
     assert!(moving.members.iter().all(|m| m.assignment.is_empty() && m.metadata.is_empty()));
 }
+
+#[test]
+fn committing_while_waiting_to_join_does_not_start_a_session() {
+    let mut stage = Stage::new();
+    let (waiting, slow) = stage.stable_pair(newcomer(), newcomer());
+    let sent = stage.send(join(&waiting.member));
+    stage.store(waiting.commit("orders", 1)).unwrap();
+    stage.wait_alive(&slow, SESSION * 2);
+    assert!(stage.is_parked(&sent));
+}
