@@ -39,7 +39,8 @@ impl fmt::Display for Quoted<'_> {
     }
 }
 
-/// The candidate that `typed` is most likely a misspelling of. Case and separators do not count.
+/// The candidate that `typed` is most likely a misspelling of. Case, separators and our
+/// own prefix do not count.
 pub fn closest<T: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = T>) -> Option<T> {
     let typed = letters(typed);
     let likeness =
@@ -51,6 +52,7 @@ pub fn closest<T: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = 
 
 /// Comparing takes quadratic time, and no name is this long.
 fn letters(name: &str) -> String {
+    let name = name.strip_prefix("carril.").unwrap_or(name);
     let letters = name.chars().take(64).filter(|c| c.is_alphanumeric());
     letters.map(|c| c.to_ascii_lowercase()).collect()
 }

@@ -147,7 +147,7 @@ impl Form {
             Self::Boolean => word(&["true", "false"], text).map(Cow::from),
             Self::Number(number) => {
                 let value = text.parse().ok().filter(|value| number.accepts(*value))?;
-                Some(if text.starts_with(['+', '0']) {
+                Some(if text.starts_with(['+', '-', '0']) {
                     value.to_string().into()
                 } else {
                     text.into()
@@ -170,8 +170,8 @@ impl fmt::Display for Form {
             Self::Boolean => f.write_str("true or false"),
             Self::Number(number) => number.fmt(f),
             Self::Ratio => f.write_str("a number from 0 to 1"),
-            Self::OneOf(_, words) => f.write_str(&words.join(" or ")),
-            Self::AnyOf(words) => write!(f, "a list out of {}", words.join(" and ")),
+            Self::OneOf(_, words) => f.write_str(&series(words, "or")),
+            Self::AnyOf(words) => write!(f, "a list out of {}", series(words, "and")),
             Self::Text(_, phrase) => f.write_str(phrase),
         }
     }
@@ -180,6 +180,16 @@ impl fmt::Display for Form {
 /// The items of a comma-separated list.
 pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+/// "a, b or c"
+fn series(words: &[&str], conjunction: &str) -> String {
+    match words {
+        [first @ .., last] if !first.is_empty() => {
+            format!("{} {conjunction} {last}", first.join(", "))
+        }
+        _ => words.concat(),
+    }
 }
 
 fn word(words: &[&'static str], text: &str) -> Option<&'static str> {

@@ -1,29 +1,28 @@
 //! The table of settings as Markdown.
 
-use super::definition::{Changes, Definition};
+use super::definition::{Changes, Definition, Effect};
 use super::table::{self, TOPIC};
 
 const COLUMNS: &str = "| Setting | Default | Takes | Meaning |\n|---|---|---|---|\n";
 
 /// The reference tables, under third-level headings.
 pub fn reference() -> String {
-    let (fixed, changeable): (Vec<_>, Vec<_>) =
+    let (fixed, changeable) =
         table::own_node_settings().iter().partition(|setting| setting.changes == Changes::AtStart);
-    let ignored = table::ignored_node_settings().map(|setting| format!("- `{}`\n", setting.name));
-    [
-        format!("### Node settings read at start\n\n{COLUMNS}{}", rows(fixed)),
-        format!("### Node settings that can change at run time\n\n{COLUMNS}{}", rows(changeable)),
-        format!("### Topic settings\n\n{COLUMNS}{}", rows(TOPIC.values().copied())),
-        format!(
-            "### Node settings that are accepted and have no effect\n\n{}",
-            ignored.collect::<String>()
-        ),
-    ]
-    .join("\n")
+    let (applied, ignored) = TOPIC.values().partition(|setting| setting.effect == Effect::Applied);
+    let names = table::ignored_node_settings().map(|setting| format!("- `{}`\n", setting.name));
+    let sections = [
+        ("Node settings read at start", rows(fixed)),
+        ("Node settings that can change at run time", rows(changeable)),
+        ("Topic settings", rows(applied)),
+        ("Topic settings that are accepted and have no effect", rows(ignored)),
+        ("Node settings that are accepted and have no effect", names.collect()),
+    ];
+    sections.map(|(heading, body)| format!("### {heading}\n\n{body}")).join("\n")
 }
 
-fn rows<'a>(settings: impl IntoIterator<Item = &'a Definition>) -> String {
-    settings.into_iter().map(row).collect()
+fn rows(settings: Vec<&Definition>) -> String {
+    COLUMNS.to_owned() + &settings.into_iter().map(row).collect::<String>()
 }
 
 fn row(setting: &Definition) -> String {
@@ -33,7 +32,7 @@ fn row(setting: &Definition) -> String {
     };
     let synonyms: Vec<_> =
         setting.node_synonyms().iter().map(|node| format!("`{}`", node.name)).collect();
-    let mut meaning = setting.documentation().into_owned();
+    let mut meaning = setting.description.to_string();
     if !synonyms.is_empty() {
         meaning += &format!(" On a node: {}.", synonyms.join(", else "));
     }

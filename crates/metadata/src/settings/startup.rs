@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use carril_wire::NodeId;
 
-use super::table::{self, NODE};
+use super::table::{self, NODE, TOPIC};
 use super::{SettingError, Settings};
 use crate::Image;
 
@@ -33,6 +33,14 @@ impl Startup {
     /// Every name that a node accepts.
     pub fn names() -> impl Iterator<Item = &'static str> {
         NODE.keys().copied()
+    }
+
+    /// The name that stands for `name` and for the same setting in other units, as
+    /// `log.retention.ms` does for `log.retention.hours`.
+    pub fn main_name(name: &str) -> &str {
+        let mut synonyms = TOPIC.values().filter_map(|setting| setting.synonyms);
+        let family = synonyms.find(|family| family.coarser.iter().any(|(other, _)| *other == name));
+        family.map_or(name, |family| family.name)
     }
 
     /// The settings before any change at run time. The read-only ones stay like this.

@@ -152,10 +152,14 @@ settings! {
         replica_selector_class: ReplicaSelector = ("replica.selector.class", ReplicaSelector::FORM)
             .default("org.apache.kafka.common.replica.RackAwareReplicaSelector");
         /// The bytes a second that a node sends to throttled replicas that are catching up.
+        /// -1 sets no limit.
         leader_replication_throttled_rate: Option<u64> =
-            ("leader.replication.throttled.rate", Form::long(Bytes, 1).or_minus_one());
+            ("leader.replication.throttled.rate", Form::long(Bytes, 1).or_minus_one())
+            .default("-1");
         /// The bytes a second that a node fetches for its throttled replicas that are catching up.
+        /// -1 sets no limit.
         follower_replication_throttled_rate: Option<u64> =
-            ("follower.replication.throttled.rate", Form::long(Bytes, 1).or_minus_one());
+            ("follower.replication.throttled.rate", Form::long(Bytes, 1).or_minus_one())
+            .default("-1");
     }
 }
