@@ -16,8 +16,10 @@ const (
 	writesPerSecond = 200
 	// The client gives up a Produce after the sum of these, 5 s, and any other request after the
 	// second, so that asking a frozen node for metadata does not double the wait.
-	produceTimeout = 4 * time.Second
-	replyTimeout   = time.Second
+	produceTimeout = 4500 * time.Millisecond
+	replyTimeout   = 500 * time.Millisecond
+	// Fresh enough that the client knows a partition's new leader by the time it gives up on the old.
+	metadataMaxAge = 500 * time.Millisecond
 	// Writes flow again once those of this long a stretch have all been acknowledged.
 	flowSpan = time.Second
 )
@@ -39,7 +41,7 @@ type writer struct {
 
 func startWriter(ctx context.Context, t topic) (*writer, error) {
 	client, err := t.producer(ctx, kgo.ProduceRequestTimeout(produceTimeout),
-		kgo.RequestTimeoutOverhead(replyTimeout), kgo.DialTimeout(replyTimeout))
+		kgo.RequestTimeoutOverhead(replyTimeout), kgo.DialTimeout(replyTimeout), kgo.MetadataMaxAge(metadataMaxAge))
 	if err != nil {
 		return nil, err
 	}
