@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os/exec"
 	"slices"
+	"time"
 )
 
 const (
@@ -23,6 +24,8 @@ type broker interface {
 	command(n *node, all []*node) *exec.Cmd
 	// checkReady applies the broker's own readiness probe, if it has one.
 	checkReady(ctx context.Context, n *node) error
+	// aftermath is how long the broker may put off work that a write causes.
+	aftermath() time.Duration
 }
 
 func findBrokers(ctx context.Context, opts options) ([]broker, error) {

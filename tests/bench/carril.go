@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os/exec"
 	"strconv"
+	"time"
 )
 
 type carril struct {
@@ -37,6 +38,9 @@ func (c carril) command(n *node, all []*node) *exec.Cmd {
 	}
 	return exec.Command(c.binary, args...)
 }
+
+// Carril syncs its logs every 5 s (log.flush.offset.checkpoint.interval.ms), and pays for that here.
+func (carril) aftermath() time.Duration { return 5500 * time.Millisecond }
 
 func (carril) checkReady(ctx context.Context, n *node) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)

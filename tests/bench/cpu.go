@@ -2,15 +2,10 @@
 
 package main
 
-import (
-	"context"
-	"time"
-)
+import "context"
 
 const (
 	touchedBytes = 1536 * mib
-	// How long after its work a round is watched at the least, for work that was put off.
-	aftermath = 1250 * time.Millisecond
 	// Reading is so cheap that one pass would be lost in the noise.
 	consumePasses = 3
 )
@@ -41,7 +36,7 @@ func (s scale) requestCost(l singles) measurement { return s.writeCost(l, float6
 
 func (s scale) writeCost(l load, units float64) measurement {
 	return s.onTouchedMemory(func(ctx context.Context, t topic) ([]reading, error) {
-		cost, err := t.cost(ctx, s.duration(aftermath), func() error { return l.write(ctx, t) })
+		cost, err := t.cost(ctx, s.duration(t.broker.aftermath()), func() error { return l.write(ctx, t) })
 		if err != nil {
 			return nil, err
 		}
@@ -55,7 +50,7 @@ func (s scale) consumeCost(b bulk) measurement {
 		if err := b.write(ctx, t); err != nil {
 			return nil, err
 		}
-		if _, err := t.settle(ctx, s.duration(aftermath)); err != nil {
+		if _, err := t.settle(ctx, s.duration(t.broker.aftermath())); err != nil {
 			return nil, err
 		}
 		cost, err := t.cost(ctx, 3*settleSlice, func() error { return readRepeatedly(ctx, t, b) })

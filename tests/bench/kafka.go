@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 const kafkaClusterID = "Y2FycmlsLWJlbmNobWFyaw"
@@ -87,5 +88,8 @@ func (k kafka) command(n *node, _ []*node) *exec.Cmd {
 
 // Kafka has no probe beyond answering Metadata.
 func (kafka) checkReady(context.Context, *node) error { return nil }
+
+// Kafka leaves syncing to the kernel; only its collector and compiler run on.
+func (kafka) aftermath() time.Duration { return time.Second }
 
 func propertiesFile(n *node) string { return filepath.Join(n.dir, "server.properties") }
