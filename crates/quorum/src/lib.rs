@@ -32,3 +32,6 @@ pub use interface::{
 };
 pub use quorum::Quorum;
 pub use status::{Leadership, Progress, Status};
+
+#[cfg(test)]
+mod tests;

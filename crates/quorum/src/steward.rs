@@ -8,6 +8,7 @@ use openraft::async_runtime::WatchReceiver;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+use crate::format::Roster;
 use crate::raft::Raft;
 use crate::scope::Scope;
 use crate::store::Store;
@@ -92,7 +93,8 @@ async fn finish_changes(raft: Raft) {
     loop {
         let view = updates.borrow_and_update().clone();
         let settled = view.membership_config == view.committed_membership_config;
-        if view.state.is_leader() && settled && !take_next_step(&raft).await {
+        let roster = Roster::from(view.membership_config.membership());
+        if view.state.is_leader() && settled && !take_next_step(&raft, roster).await {
             tokio::time::sleep(RETRY_PAUSE).await;
         } else if updates.changed().await.is_err() {
             return;
@@ -101,17 +103,17 @@ async fn finish_changes(raft: Raft) {
 }
 
 /// Leaves a joint configuration, or else resigns if no longer a voter. False if that failed.
-async fn take_next_step(raft: &Raft) -> bool {
-    let status = Status::of(&raft.metrics().borrow_watched());
-    if status.former_voters.is_some() {
+async fn take_next_step(raft: &Raft, roster: Roster) -> bool {
+    if roster.former_voters.is_some() {
         let no_change = ChangeMembers::AddVoterIds([].into());
         return raft.change_membership(no_change, true).await.is_ok();
     }
-    if status.voters.contains(raft.node_id()) {
+    if roster.voters.contains(raft.node_id()) {
         return true;
     }
-    let matched = |voter: &_| status.progress.get(voter).and_then(|progress| progress.matched);
-    match status.voters.iter().copied().max_by_key(matched) {
+    let progress = Status::of(&raft.metrics().borrow_watched()).progress;
+    let matched = |voter: &_| progress.get(voter).and_then(|progress| progress.matched);
+    match roster.voters.iter().copied().max_by_key(matched) {
         Some(successor) => raft.trigger().transfer_leader(successor).await.is_ok(),
         None => true,
     }

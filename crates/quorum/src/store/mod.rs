@@ -179,3 +179,6 @@ where
     }
     outcome
 }
+
+#[cfg(test)]
+mod tests;
