@@ -1,0 +1,217 @@
+//! Opens a log: believes its checkpoint, and reads only what was written after it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use carril_disk::Entry;
+use carril_wire::{Offset, PartitionId, Timestamp};
+
+use super::append::check_epoch;
+use super::{Disposal, Log, LogConfig};
+use crate::checkpoint::{self, Beyond, Checkpoint, Extent};
+use crate::folder::{Folder, Kind, MAX_OFFSET};
+use crate::salvage::{self, unless_flawed};
+use crate::segment::Segment;
+use crate::sync::Saved;
+use crate::walk::Span;
+use crate::{LogError, Store, folder_name};
+
+/// What opening a log found.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Recovery {
+    /// The bytes past the recovery point that were read and kept.
+    pub scanned_bytes: u64,
+    /// The bytes past the recovery point that were cut and set aside, from the first bad batch on.
+    /// A power cut leaves such a tail.
+    pub torn_bytes: u64,
+    /// Where records that had been synced are missing. They are not cut: see [`Log::damaged_from`].
+    pub damaged_from: Option<Offset>,
+}
+
+/// The size of each segment's file.
+type Sizes = BTreeMap<Offset, usize>;
+
+impl Log {
+    /// Opens the log of a partition of `topic`, creating it if it is missing. Blocks.
+    pub fn open(
+        store: &Store,
+        topic: &str,
+        id: PartitionId,
+        config: LogConfig,
+        now: Timestamp,
+    ) -> Result<(Self, Recovery), LogError> {
+        let (folder, entries) = store.claim(&folder_name(topic, id.index), id.topic)?;
+        let sizes: Sizes = of_kind(&entries, Kind::Records).collect();
+        let checkpoint = newest_checkpoint(&folder, &entries, &sizes)?;
+        let beyond = checkpoint.beyond;
+        let mut log = Self::resume(folder, checkpoint, &sizes, config, now);
+        log.note_indexes(&entries);
+        let mut recovery = Recovery::default();
+        let recovered = match beyond {
+            Beyond::Void => log.cut_tail(),
+            Beyond::Appends => log.recover(&entries, &sizes, &mut recovery),
+        };
+        match recovered {
+            // The log can be read meanwhile, and the next append tries again.
+            Err(LogError::Full(_)) if log.unsettled.is_some() => {}
+            recovered => recovered?,
+        }
+        log.report_short_files();
+        recovery.damaged_from = log.damaged_from();
+        Ok((log, recovery))
+    }
+
+    fn resume(
+        folder: Arc<Folder>,
+        checkpoint: Checkpoint,
+        sizes: &Sizes,
+        config: LogConfig,
+        now: Timestamp,
+    ) -> Self {
+        let Checkpoint { start, committed, segments, state, .. } = checkpoint;
+        let active = segments[segments.len() - 1];
+        let found = |extent: Extent| {
+            let file_size = sizes.get(&extent.base).copied().unwrap_or(0);
+            let segment = Segment::found(&folder, extent, file_size);
+            segment.file.has_overhang.store(extent != active && file_size > extent.size, SeqCst);
+            segment
+        };
+        Self {
+            segments: segments.into_iter().map(found).collect(),
+            folder,
+            config,
+            start,
+            synced: active.end,
+            state,
+            saved: Saved { ticket: 0, start, committed, active },
+            tickets: 0,
+            unsettled: None,
+            now,
+            producers_swept: Timestamp(0),
+        }
+    }
+
+    fn note_indexes(&self, entries: &[Entry]) {
+        for (base, _) in of_kind(entries, Kind::Index) {
+            if let Ok(index) = self.segments.binary_search_by_key(&base, |s| s.extent.base) {
+                self.segments[index].file.index.note_file();
+            }
+        }
+    }
+
+    fn recover(
+        &mut self,
+        entries: &[Entry],
+        sizes: &Sizes,
+        recovery: &mut Recovery,
+    ) -> Result<(), LogError> {
+        self.remove_leftovers(entries)?;
+        let known = self.size();
+        let has_gap = self.scan_segments(sizes)?;
+        recovery.scanned_bytes = self.size() - known;
+        let Extent { base, size, end, .. } = self.active().extent;
+        let file_size = sizes.get(&base).copied().unwrap_or(0);
+        let later = sizes.range(end.max(Offset(base.0 + 1))..).map(|(_, size)| size);
+        recovery.torn_bytes =
+            (file_size.saturating_sub(size) + later.clone().sum::<usize>()) as u64;
+        if recovery.torn_bytes > 0 {
+            self.keep_torn_bytes(file_size, recovery.torn_bytes)?;
+        }
+        let is_clean = file_size == size && later.count() == 0 && !has_gap;
+        if is_clean { Ok(()) } else { self.cut_tail() }
+    }
+
+    /// Files of trimmed segments, or of a salvage that never took effect.
+    fn remove_leftovers(&self, entries: &[Entry]) -> Result<(), LogError> {
+        let is_listed = |base| self.segments.binary_search_by_key(&base, |s| s.extent.base).is_ok();
+        let is_leftover = |(base, _)| base < self.end() && !is_listed(base);
+        let mut leftovers =
+            entries.iter().filter(|e| Kind::parse(&e.name).is_some_and(is_leftover));
+        leftovers.try_for_each(|entry| self.folder.remove(&self.folder.path.join(&entry.name)))
+    }
+
+    /// Takes in the batches past the recovery point up to the first that is bad or out of place.
+    /// Returns whether it crossed a gap, which only the loss of a synced file can explain.
+    fn scan_segments(&mut self, sizes: &Sizes) -> Result<bool, LogError> {
+        let mut has_gap = false;
+        loop {
+            let Extent { base, size, end, .. } = self.active().extent;
+            let file_size = sizes.get(&base).copied().unwrap_or(0);
+            let next = sizes.range(end.max(Offset(base.0 + 1))..).next().map(|(&base, _)| base);
+            self.scan_active(file_size, next.unwrap_or(MAX_OFFSET))?;
+            let Some(next) = next.filter(|&next| next == self.end() || file_size < size) else {
+                return Ok(has_gap);
+            };
+            has_gap |= next != self.end();
+            let active = self.active();
+            active.file.has_overhang.store(file_size > active.extent.size, SeqCst);
+            self.roll_to(next);
+        }
+    }
+
+    fn scan_active(&mut self, file_size: usize, limit: Offset) -> Result<(), LogError> {
+        let (tail, known) = (self.active().extent.tail(), self.span(self.active()));
+        let capacity = known.capacity.max(file_size);
+        let span = Span { end: limit, size: file_size, capacity, fresh_from: usize::MAX, ..known };
+        span.walk(|walk| {
+            walk.at = tail;
+            walk.expect_to_read(file_size);
+            while let Some(header) = unless_flawed(walk.peek())?.flatten()
+                && let Some(epoch) = header.leader_epoch()
+                && check_epoch(self.state.epochs.last(), epoch).is_ok()
+                && unless_flawed(walk.intact(&header))?.is_some()
+            {
+                walk.advance(&header);
+                self.record(&header);
+            }
+            Ok(())
+        })?;
+        self.active_mut().fresh_from = self.active().extent.size;
+        Ok(())
+    }
+
+    /// A bit flipped in batches that were synced since the last checkpoint looks like a torn tail,
+    /// so the bytes are kept, unless that would keep a full disk from opening.
+    fn keep_torn_bytes(&self, file_size: usize, torn_bytes: u64) -> Result<(), LogError> {
+        let Segment { file, extent, .. } = self.active();
+        let tail = if extent.size > 0 { extent.size..file_size } else { 0..0 };
+        let kept = match salvage::set_aside(file, tail) {
+            Err(LogError::Full(_)) => None,
+            kept => kept?,
+        };
+        let (file, offset) = (file.path(), extent.end);
+        tracing::warn!(?file, %offset, torn_bytes, ?kept, "cutting a log's torn tail");
+        Ok(())
+    }
+
+    fn cut_tail(&mut self) -> Result<(), LogError> {
+        self.active().file.has_overhang.store(true, SeqCst);
+        self.keep_segments(self.segments.len(), self.end(), Disposal::SetAside)
+    }
+}
+
+fn of_kind(entries: &[Entry], wanted: Kind) -> impl Iterator<Item = (Offset, usize)> {
+    entries.iter().filter(|entry| !entry.is_dir).filter_map(move |entry| {
+        let (base, kind) = Kind::parse(&entry.name)?;
+        (kind == wanted).then_some((base, entry.size as usize))
+    })
+}
+
+/// Without one, the recovery point is the base of the first segment.
+fn newest_checkpoint(
+    folder: &Arc<Folder>,
+    entries: &[Entry],
+    sizes: &Sizes,
+) -> Result<Checkpoint, LogError> {
+    let may_have_one = entries.iter().any(|entry| checkpoint::FILES.contains(&&*entry.name));
+    if may_have_one && let Some(newest) = checkpoint::read_all(folder)?.pop() {
+        folder.ledger.lock().resume(folder, &newest);
+        return Ok(newest);
+    }
+    let start = sizes.keys().next().copied().unwrap_or_default();
+    let first = Extent::empty(start);
+    let state = Segment::found(folder, first, 0).file.opening_state()?.unwrap_or_default();
+    let (beyond, segments) = (Beyond::Appends, vec![first]);
+    Ok(Checkpoint { sequence: 0, beyond, start, committed: start, segments, state })
+}
