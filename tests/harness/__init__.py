@@ -1,0 +1,1 @@
+"""Drives the `carril` binary from outside. `harness.fixtures` hands it to pytest."""
