@@ -1,0 +1,82 @@
+# `make help` lists the targets. What the tests install goes into .deps.
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+.PHONY: help release run cluster deps build-tests test test-rust test-go test-clients test-image \
+	lint bench fuzz sim faults
+
+PYTHON ?= python3
+# Tests mostly wait for timers and other processes, so they outnumber two cores.
+WORKERS ?= 3
+SIM_SEEDS ?= 10000
+
+TOOLS := $(CURDIR)/.deps/venv/bin
+PYTEST := $(TOOLS)/pytest -c tests/pyproject.toml
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' Makefile
+
+run: release ## Serve on localhost:9092; ARGS= passes flags
+	target/release/carril serve $(ARGS)
+
+cluster: release ## Run three nodes on ports 9092 to 9094 until Ctrl-C
+	docs/examples/cluster.sh target/release/carril $(ARGS)
+
+release: ## Build target/release/carril
+	cargo build --locked --release -p carril
+
+test: test-rust test-go test-clients ## Run the unit tests, then real clients against the binary
+
+test-rust: build-tests ## Run the crates' tests
+	cargo test --locked --workspace
+
+test-go: ## Run the benchmark's own tests
+	go -C tests/bench test ./...
+
+test-clients: build-tests deps ## Run tests/node and tests/cluster; ARGS= passes flags to pytest
+	$(PYTEST) -n $(WORKERS) --dist worksteal tests/node tests/cluster $(ARGS)
+
+test-image: deps ## Build the container image with podman and run clients against it
+	tests/install-packages.sh podman runc docker-compose
+	$(PYTEST) tests/image $(ARGS)
+
+faults: build-tests deps ## Run the long fault tests on real processes
+	$(PYTEST) tests/faults $(ARGS)
+
+sim: ## Run SIM_SEEDS simulated clusters (default 10000)
+	SIM_SEEDS=$(SIM_SEEDS) cargo test --locked --release -p carril-sim
+
+fuzz: ## Fuzz each target for FUZZ_SECONDS (default 60); ARGS= names targets
+	tests/fuzz/run.sh $(ARGS)
+
+bench: release ## Measure Carril beside Apache Kafka; ARGS=-help lists the flags
+	go -C tests/bench run . $(ARGS)
+
+lint: deps ## Check formatting and lints in every language
+	cargo fmt --all --check
+	cargo fmt --manifest-path tests/fuzz/Cargo.toml --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cd tests && $(TOOLS)/ruff check --config pyproject.toml . ../docs/examples
+	cd tests && $(TOOLS)/ruff format --config pyproject.toml --check . ../docs/examples
+	cd tests && $(TOOLS)/mypy . ../docs/examples
+	go -C tests/bench vet ./...
+	! gofmt -l tests/bench | grep .
+	shellcheck .ci/run $$(find docs tests -name '*.sh' -not -path '*/target/*')
+	"$$(tests/kafka/java-home.sh)/bin/javac" -Xlint:all,-path -Werror -proc:none \
+		-cp "$$(tests/kafka/install.sh)/*" -d .deps/java-lint tests/java/*.java
+
+# One build for the binary and the tests: apart, their features would differ and much compile twice.
+build-tests:
+	cargo build --locked --workspace --all-targets
+
+deps: .deps/venv/installed .deps/venv-old/installed ## Install what the tests and linters need
+	tests/install-packages.sh kcat strace shellcheck ip=iproute2 mvn=maven javac=default-jdk-headless
+	tests/kafka/install.sh >/dev/null
+
+.deps/venv/installed: tests/requirements.txt
+.deps/venv-old/installed: tests/requirements-old.txt
+.deps/%/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $^
+	touch $@
