@@ -1,0 +1,29 @@
+//! AddRaftVoter: lets a node vote on metadata. Its address and directory are those it registered.
+
+use carril_broker::VoterChange;
+use carril_wire::Refusal;
+use kafka_protocol::messages::{AddRaftVoterRequest, AddRaftVoterResponse};
+
+use super::{change_voters, voter};
+use crate::apis::decisions::timeout;
+use crate::apis::fields::{code, message};
+use crate::call::{Answer, Call, Handler};
+
+impl Handler for AddRaftVoterRequest {
+    const NAME: &str = "AddRaftVoter";
+
+    async fn serve(self, call: Call) -> Answer<Self> {
+        let outcome = add(&call, &self).await;
+        let response = AddRaftVoterResponse::default().with_error_code(code(&outcome));
+        Answer::Now(response.with_error_message(message(&outcome)))
+    }
+
+    fn codes(response: &AddRaftVoterResponse) -> impl Iterator<Item = i16> {
+        [response.error_code].into_iter()
+    }
+}
+
+async fn add(call: &Call, request: &AddRaftVoterRequest) -> Result<(), Refusal> {
+    let change = VoterChange { add: Some(voter(request.voter_id)?), remove: None };
+    change_voters(call, request.cluster_id.as_ref(), change, timeout(request.timeout_ms)).await
+}

@@ -1,0 +1,43 @@
+//! The APIs that read and change settings.
+
+mod alter_configs;
+mod describe_configs;
+mod incremental_alter_configs;
+mod list_config_resources;
+
+use carril_controller::{AlterConfig, ConfigChange, ConfigResource};
+use carril_wire::{ErrorCode, NodeId, Refusal};
+
+use super::fields::invalid_request;
+
+const TOPIC: i8 = 2;
+const BROKER: i8 = 4;
+
+/// The most resources whose settings one reply lists: each takes a hundred times what naming it does.
+const MAX_RESOURCES: usize = 10_000;
+
+pub(super) fn check_resource_count(count: usize) -> Result<(), Refusal> {
+    if count > MAX_RESOURCES {
+        let message = "A request may name at most 10,000 topics or nodes: split it.";
+        return Err(Refusal::new(ErrorCode::PolicyViolation, message));
+    }
+    Ok(())
+}
+
+fn resource(kind: i8, name: &str) -> Result<ConfigResource, Refusal> {
+    match (kind, name) {
+        (TOPIC, name) => Ok(ConfigResource::Topic(name.to_owned())),
+        (BROKER, "") => Ok(ConfigResource::Cluster),
+        (BROKER, id) => match id.parse().ok().and_then(NodeId::from_wire) {
+            Some(id) => Ok(ConfigResource::Node(id)),
+            None => Err(invalid_request(format!("A node's id is a number, not {id:?}."))),
+        },
+        _ => Err(invalid_request(format!(
+            "Only topics and brokers have settings here, not resources of type {kind}."
+        ))),
+    }
+}
+
+fn alteration(kind: i8, name: &str, change: ConfigChange) -> Result<AlterConfig, Refusal> {
+    Ok(AlterConfig { resource: resource(kind, name)?, change, validate_only: false })
+}

@@ -1,0 +1,101 @@
+//! OffsetFetch: a group's committed positions. From version 8 on, those of several groups.
+
+use carril_groups::{FetchOffsets, Position};
+use carril_wire::{LeaderEpoch, Offset};
+use kafka_protocol::messages::offset_fetch_request::{
+    OffsetFetchRequestGroup, OffsetFetchRequestTopic,
+};
+use kafka_protocol::messages::offset_fetch_response::{
+    OffsetFetchResponseGroup, OffsetFetchResponsePartition, OffsetFetchResponsePartitions,
+    OffsetFetchResponseTopic, OffsetFetchResponseTopics,
+};
+use kafka_protocol::messages::{GroupId, OffsetFetchRequest, OffsetFetchResponse};
+
+use super::walk;
+use crate::apis::fields::{code, text};
+use crate::apis::walk::{Walk, distinct, in_waves, merged};
+use crate::call::{Answer, Call, Handler};
+
+const GROUP_ERROR_SINCE: i16 = 2;
+const BATCHED_SINCE: i16 = 8;
+
+impl Handler for OffsetFetchRequest {
+    const NAME: &str = "OffsetFetch";
+
+    async fn serve(self, call: Call) -> Answer<Self> {
+        if call.version < BATCHED_SINCE {
+            return Answer::Now(only_group(&call, &self.group_id, self.topics).await);
+        }
+        let groups = distinct(self.groups, |group| group.group_id.clone());
+        let groups = in_waves(groups, |group| one_of_many(&call, group)).await;
+        Answer::Now(OffsetFetchResponse::default().with_groups(groups))
+    }
+
+    fn codes(response: &OffsetFetchResponse) -> impl Iterator<Item = i16> {
+        let partitions = response.topics.iter().flat_map(|topic| &topic.partitions);
+        let groups = response.groups.iter().map(|group| group.error_code);
+        partitions.map(|each| each.error_code).chain(groups).chain([response.error_code])
+    }
+}
+
+async fn one_of_many(call: &Call, group: OffsetFetchRequestGroup) -> OffsetFetchResponseGroup {
+    let named = group.topics.map(|topics| {
+        merged(topics.into_iter().map(|topic| (topic.name, topic.partition_indexes)))
+    });
+    let fetch = FetchOffsets { group_id: group.group_id.to_string(), partitions: named };
+    let positions = call.broker().group(fetch).await;
+    OffsetFetchResponseGroup::default()
+        .with_group_id(group.group_id)
+        .with_error_code(code(&positions))
+        .with_topics(walk(positions.unwrap_or_default()).reply(partition, |name, all| {
+            OffsetFetchResponseTopics::default().with_name(name).with_partitions(all)
+        }))
+}
+
+async fn only_group(
+    call: &Call,
+    group_id: &GroupId,
+    topics: Option<Vec<OffsetFetchRequestTopic>>,
+) -> OffsetFetchResponse {
+    let named = topics.map(|topics| {
+        merged(topics.into_iter().map(|topic| (topic.name, topic.partition_indexes)))
+    });
+    let fetch = FetchOffsets { group_id: group_id.to_string(), partitions: named.clone() };
+    let response = OffsetFetchResponse::default();
+    match call.broker().group(fetch).await {
+        Ok(positions) => response.with_topics(unbatched(walk(positions), 0)),
+        Err(refusal) if call.version >= GROUP_ERROR_SINCE => {
+            response.with_error_code(refusal.code.code())
+        }
+        Err(refusal) => {
+            let unknown = named.into_iter().flatten().map(|(name, indexes)| {
+                (text(name), indexes.into_iter().map(|index| (index, None)))
+            });
+            response.with_topics(unbatched(Walk::new(unknown), refusal.code.code()))
+        }
+    }
+}
+
+fn partition(index: i32, position: Option<Position>) -> OffsetFetchResponsePartitions {
+    let epoch = position.as_ref().and_then(|position| position.leader_epoch);
+    OffsetFetchResponsePartitions::default()
+        .with_partition_index(index)
+        .with_committed_offset(Offset::to_wire(position.as_ref().map(|position| position.offset)))
+        .with_committed_leader_epoch(LeaderEpoch::to_wire(epoch))
+        .with_metadata(Some(text(position.map(|position| position.metadata).unwrap_or_default())))
+}
+
+fn unbatched(positions: Walk<Option<Position>>, error_code: i16) -> Vec<OffsetFetchResponseTopic> {
+    let older = |newer: OffsetFetchResponsePartitions| {
+        OffsetFetchResponsePartition::default()
+            .with_partition_index(newer.partition_index)
+            .with_committed_offset(newer.committed_offset)
+            .with_committed_leader_epoch(newer.committed_leader_epoch)
+            .with_metadata(newer.metadata)
+            .with_error_code(error_code)
+    };
+    positions.reply(
+        |index, position| older(partition(index, position)),
+        |name, all| OffsetFetchResponseTopic::default().with_name(name).with_partitions(all),
+    )
+}

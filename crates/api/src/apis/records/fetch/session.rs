@@ -1,0 +1,192 @@
+//! The partitions that a consumer fetches, and which of them are worth reading.
+//!
+//! A partition is due when the client names it, when its watch fires, or when its last reply left
+//! something to say. The others cost a fetch nothing.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use carril_broker::{View, Watch, Watcher};
+use carril_wire::{LeaderEpoch, Offset};
+use kafka_protocol::messages::FetchRequest;
+use kafka_protocol::messages::fetch_request::FetchPartition;
+use uuid::Uuid;
+
+use crate::apis::lookup::{self, Found};
+
+pub(super) const TOPIC_IDS_SINCE: i16 = 13;
+/// About what a partition, or a topic without its name, takes in a session.
+const ENTRY_BYTES: usize = 256;
+
+/// A topic as the client names it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum TopicKey {
+    Name(Arc<str>),
+    Id(Uuid),
+}
+
+#[derive(Default)]
+pub(super) struct Session {
+    topics: BTreeMap<TopicKey, Listed>,
+    /// By the token of their watch.
+    entries: BTreeMap<u64, Entry>,
+    /// May name a partition twice, or one that has been forgotten since.
+    due: Vec<u64>,
+    watcher: Watcher,
+    /// The source of tokens, turns and topic numbers.
+    counter: u64,
+    name_bytes: usize,
+}
+
+struct Listed {
+    key: TopicKey,
+    number: u64,
+    tokens: BTreeMap<i32, u64>,
+}
+
+pub(super) struct Entry {
+    pub topic: TopicKey,
+    /// The same for all partitions of a topic, and cheaper to compare than its name.
+    pub topic_number: u64,
+    pub index: i32,
+    pub wish: Wish,
+    pub watch: Watch,
+    /// Lower turns are read first.
+    pub turn: u64,
+    /// The watermark and log start that the client knows.
+    pub reported: Option<(Offset, Offset)>,
+}
+
+/// What the client last asked of a partition.
+pub(super) struct Wish {
+    pub offset: Offset,
+    pub epoch: Option<LeaderEpoch>,
+    pub max_bytes: usize,
+}
+
+impl TopicKey {
+    pub fn find<'a>(&self, view: &'a View) -> Found<'a> {
+        match self {
+            Self::Name(name) => lookup::topic(view, name),
+            Self::Id(id) => lookup::topic_by_id(view, *id),
+        }
+    }
+
+    fn new(name: &str, id: Uuid, version: i16) -> Self {
+        if version >= TOPIC_IDS_SINCE { Self::Id(id) } else { Self::Name(name.into()) }
+    }
+
+    fn name_bytes(&self) -> usize {
+        if let Self::Name(name) = self { name.len() } else { 0 }
+    }
+}
+
+impl Session {
+    /// Adds, changes and forgets the partitions that a request names.
+    pub fn update(&mut self, request: &FetchRequest, version: i16) {
+        for topic in request.topics.iter().filter(|topic| !topic.partitions.is_empty()) {
+            self.want(TopicKey::new(&topic.topic, topic.topic_id, version), &topic.partitions);
+        }
+        for topic in &request.forgotten_topics_data {
+            self.forget(&TopicKey::new(&topic.topic, topic.topic_id, version), &topic.partitions);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// About how much memory the session holds.
+    pub fn weight(&self) -> usize {
+        (self.entries.len() + self.topics.len()) * ENTRY_BYTES + self.name_bytes
+    }
+
+    /// The tokens of the partitions to read now, each once and in their turns.
+    pub fn take_due(&mut self) -> Vec<u64> {
+        self.watcher.take_fired(&mut self.due);
+        let turn = |token| Some((self.entries.get(&token)?.turn, token));
+        let mut due: Vec<_> = self.due.drain(..).filter_map(turn).collect();
+        due.sort_unstable();
+        due.dedup();
+        due.into_iter().map(|(_, token)| token).collect()
+    }
+
+    /// Waits until a watch has made a partition due.
+    pub async fn changed(&self) {
+        self.watcher.fired().await;
+    }
+
+    pub fn entry(&self, token: u64) -> &Entry {
+        &self.entries[&token]
+    }
+
+    pub fn set_reported(&mut self, token: u64, bounds: Option<(Offset, Offset)>) {
+        self.entries.entry(token).and_modify(|entry| entry.reported = bounds);
+    }
+
+    /// Has the next fetch read a partition whether or not it changes.
+    pub fn keep_due(&mut self, token: u64) {
+        self.due.push(token);
+    }
+
+    /// Puts a served partition behind the others, so that byte limits starve none.
+    pub fn rotate(&mut self, token: u64) {
+        self.counter += 1;
+        self.entries.entry(token).and_modify(|entry| entry.turn = self.counter);
+    }
+
+    fn want(&mut self, key: TopicKey, partitions: &[FetchPartition]) {
+        let Self { topics, entries, due, watcher, counter, name_bytes } = self;
+        let mut next = || {
+            *counter += 1;
+            *counter
+        };
+        let topic = topics.entry(key).or_insert_with_key(|key| {
+            *name_bytes += key.name_bytes();
+            Listed { key: key.clone(), number: next(), tokens: BTreeMap::new() }
+        });
+        for asked in partitions {
+            let token = *topic.tokens.entry(asked.partition).or_insert_with(&mut next);
+            match entries.get_mut(&token) {
+                Some(entry) => entry.wish = Wish::new(asked),
+                None => drop(entries.insert(token, Entry::new(topic, asked, token, watcher))),
+            }
+            due.push(token);
+        }
+    }
+
+    fn forget(&mut self, key: &TopicKey, partitions: &[i32]) {
+        let Some(topic) = self.topics.get_mut(key) else { return };
+        for token in partitions.iter().filter_map(|index| topic.tokens.remove(index)) {
+            self.entries.remove(&token);
+        }
+        if topic.tokens.is_empty() {
+            self.topics.remove(key);
+            self.name_bytes -= key.name_bytes();
+        }
+    }
+}
+
+impl Entry {
+    fn new(topic: &Listed, asked: &FetchPartition, token: u64, watcher: &Watcher) -> Self {
+        Self {
+            topic: topic.key.clone(),
+            topic_number: topic.number,
+            index: asked.partition,
+            wish: Wish::new(asked),
+            watch: watcher.watch(token),
+            turn: token,
+            reported: None,
+        }
+    }
+}
+
+impl Wish {
+    fn new(asked: &FetchPartition) -> Self {
+        Self {
+            offset: Offset(asked.fetch_offset),
+            epoch: LeaderEpoch::from_wire(asked.current_leader_epoch),
+            max_bytes: asked.partition_max_bytes.try_into().unwrap_or(0),
+        }
+    }
+}

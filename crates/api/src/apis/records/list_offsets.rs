@@ -1,0 +1,84 @@
+//! ListOffsets: a partition's first or last offset, or the one at a time.
+
+use std::sync::Arc;
+
+use carril_broker::{Located, Replica, Seek};
+use carril_wire::{ErrorCode, LeaderEpoch, Offset, Timestamp};
+use kafka_protocol::messages::list_offsets_request::ListOffsetsPartition;
+use kafka_protocol::messages::list_offsets_response::{
+    ListOffsetsPartitionResponse, ListOffsetsTopicResponse,
+};
+use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
+
+use crate::apis::fields::code;
+use crate::apis::lookup;
+use crate::apis::walk::{Walk, in_waves};
+use crate::call::{Answer, Call, Handler};
+
+const EPOCHS_SINCE: i16 = 4;
+const OFFSET_NOT_AVAILABLE_SINCE: i16 = 5;
+
+const LATEST: i64 = -1;
+const EARLIEST: i64 = -2;
+const MAX_TIMESTAMP: i64 = -3;
+const EARLIEST_LOCAL: i64 = -4;
+const LATEST_TIERED: i64 = -5;
+
+type Outcome = Result<Option<Located>, ErrorCode>;
+
+impl Handler for ListOffsetsRequest {
+    const NAME: &str = "ListOffsets";
+
+    async fn serve(self, call: Call) -> Answer<Self> {
+        let (view, version) = (call.view(), call.version);
+        let asked = Walk::new(self.topics.into_iter().map(|topic| {
+            (topic.name, topic.partitions.into_iter().map(|each| (each.partition_index, each)))
+        }));
+        let searches = asked.refuse_repeats().map(
+            |name| lookup::topic(&view, name),
+            |topic, index, asked| Ok((asked?, lookup::replica(&view, *topic, index)?.clone())),
+        );
+        let found = searches.through(|all| in_waves(all, |each| search(each, version))).await;
+        Answer::Now(ListOffsetsResponse::default().with_topics(found.reply(
+            |index, outcome| partition(index, outcome, version),
+            |name, all| ListOffsetsTopicResponse::default().with_name(name).with_partitions(all),
+        )))
+    }
+
+    fn codes(response: &ListOffsetsResponse) -> impl Iterator<Item = i16> {
+        response.topics.iter().flat_map(|topic| &topic.partitions).map(|each| each.error_code)
+    }
+}
+
+async fn search(
+    asked: Result<(ListOffsetsPartition, Arc<Replica>), ErrorCode>,
+    version: i16,
+) -> Outcome {
+    let (asked, replica) = asked?;
+    let seek = match (asked.timestamp, version) {
+        (time @ 0.., _) => Seek::Time(Timestamp(time)),
+        (LATEST, _) => Seek::Latest,
+        (EARLIEST, _) | (EARLIEST_LOCAL, 8..) => Seek::Earliest,
+        (MAX_TIMESTAMP, 7..) => Seek::MaxTimestamp,
+        // No record is ever moved to another tier.
+        (LATEST_TIERED, 9..) => return Ok(None),
+        _ => return Err(ErrorCode::UnsupportedVersion),
+    };
+    match replica.find_offset(seek, LeaderEpoch::from_wire(asked.current_leader_epoch)).await {
+        Err(ErrorCode::OffsetNotAvailable) if version < OFFSET_NOT_AVAILABLE_SINCE => {
+            Err(ErrorCode::LeaderNotAvailable)
+        }
+        outcome => outcome,
+    }
+}
+
+fn partition(index: i32, outcome: Outcome, version: i16) -> ListOffsetsPartitionResponse {
+    let found = outcome.as_ref().ok().and_then(Option::as_ref);
+    let epoch = found.and_then(|found| found.epoch).filter(|_| version >= EPOCHS_SINCE);
+    ListOffsetsPartitionResponse::default()
+        .with_partition_index(index)
+        .with_error_code(code(&outcome))
+        .with_offset(Offset::to_wire(found.map(|found| found.offset)))
+        .with_timestamp(Timestamp::to_wire(found.and_then(|found| found.timestamp)))
+        .with_leader_epoch(LeaderEpoch::to_wire(epoch))
+}
