@@ -68,16 +68,30 @@ fn most_complete(image: &Image, partition: &Partition, call: &Recover) -> Result
             "Node {id} may have the longest log, and has not answered."
         )));
     }
-    let answers =
-        partition.replicas.iter().filter_map(|&id| Some((id, position(image, call, id)?)));
-    let best = answers.min_by_key(|(id, end)| Reverse((*end, partition.last_known.contains(id))));
-    best.map(|(id, _)| id).ok_or_else(|| unavailable("No replica has answered.".into()))
+    let answers: Vec<_> = partition
+        .replicas
+        .iter()
+        .filter_map(|&id| Some((id, position(image, call, id)?)))
+        .collect();
+    let was_known = |id: &NodeId| partition.last_known.contains(id);
+    let known = answers.iter().filter(|(id, _)| was_known(id)).filter_map(|(_, ends)| ends.first());
+    let best_known = known.max();
+    let candidates =
+        answers.iter().filter(|(_, ends)| best_known.is_none_or(|log| holds(ends, log)));
+    let best = candidates.min_by_key(|(id, ends)| Reverse((ends.first(), was_known(id))));
+    best.map(|(id, _)| *id).ok_or_else(|| unavailable("No replica has answered.".into()))
+}
+
+/// Whether a log with these epochs holds all of the log that ends at `other`. A later epoch alone
+/// proves nothing: a deposed leader's last writes can stand where others committed older records.
+fn holds(ends: &[EpochEnd], other: &EpochEnd) -> bool {
+    other.epoch.is_none() || ends.iter().any(|own| own.epoch == other.epoch && own.end >= other.end)
 }
 
 /// What the node's current run has said, if that run is active.
-fn position(image: &Image, call: &Recover, node: NodeId) -> Option<EpochEnd> {
+fn position<'a>(image: &Image, call: &'a Recover, node: NodeId) -> Option<&'a [EpochEnd]> {
     let mut answers = call.positions.iter();
     let answer =
         answers.find(|(id, run, _)| *id == node && lookup::is_active_run(image, node, *run));
-    answer.map(|(_, _, end)| *end)
+    answer.map(|(_, _, ends)| &ends[..])
 }

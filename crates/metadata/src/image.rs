@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use carril_wire::{ClusterId, LeaderEpoch, NodeId, PartitionId, ProducerId, TopicId};
+use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet, Vector};
 
 use crate::record::{decode, encode};
@@ -64,6 +65,22 @@ impl Image {
     /// Every topic, by name. A topic that a change leaves alone keeps its `Arc`.
     pub fn topics(&self) -> impl Iterator<Item = &Arc<Topic>> {
         self.names.values().filter_map(|id| self.topic(*id))
+    }
+
+    /// The topics that were created, changed or deleted since `earlier`, found without looking at
+    /// the others.
+    pub fn changed_topics(&self, earlier: &Self) -> Vec<TopicId> {
+        let id = |change: DiffItem<'_, '_, TopicId, _>| match change {
+            DiffItem::Add(id, _)
+            | DiffItem::Remove(id, _)
+            | DiffItem::Update { new: (id, _), .. } => *id,
+        };
+        earlier.topics.diff(&self.topics).map(id).collect()
+    }
+
+    /// Whether a node's registration, or the settings of a node or of the cluster, have changed.
+    pub fn has_other_nodes(&self, earlier: &Self) -> bool {
+        self.nodes != earlier.nodes || self.node_overrides != earlier.node_overrides
     }
 
     pub fn partition(&self, id: PartitionId) -> Option<&Arc<Partition>> {

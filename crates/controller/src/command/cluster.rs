@@ -70,8 +70,8 @@ pub struct ReplicaFailed {
 pub struct Recover {
     pub partition: PartitionId,
     pub partition_epoch: i32,
-    /// Where each replica's log ends, and the incarnation that said so.
-    pub positions: Vec<(NodeId, Incarnation, EpochEnd)>,
+    /// Where each replica's latest epochs end, the last first, and the incarnation that said so.
+    pub positions: Vec<(NodeId, Incarnation, Vec<EpochEnd>)>,
 }
 
 /// Gives a bounded number of leaderships back to preferred leaders that are in sync. Answers how

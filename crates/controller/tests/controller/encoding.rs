@@ -54,8 +54,9 @@ fn commands_of_replicas_keep_their_bytes() {
     let change = ChangeIsr { partition, leader: NODE, leader_epoch, partition_epoch, isr };
     command(change, "06 ID 04 02 08 06 01 02 ID");
     command(ReplicaFailed { partition, node: NODE, incarnation: id() }, "07 ID 04 02 ID");
-    let positions = vec![(NODE, id(), EpochEnd { epoch: Some(leader_epoch), end: Offset(5) })];
-    command(Recover { partition, partition_epoch, positions }, "08 ID 04 06 01 02 ID 01 08 0a");
+    let positions =
+        vec![(NODE, id(), vec![EpochEnd { epoch: Some(leader_epoch), end: Offset(5) }])];
+    command(Recover { partition, partition_epoch, positions }, "08 ID 04 06 01 02 ID 01 01 08 0a");
 }
 
 #[test]

@@ -16,7 +16,7 @@ fn after_power_cut() -> Cluster {
 fn recover(cluster: &Cluster, answers: &[(i32, i32, i64)]) -> Recover {
     let positions = answers.iter().map(|&(id, epoch, end)| {
         let end = EpochEnd { epoch: LeaderEpoch::from_wire(epoch), end: Offset(end) };
-        (NodeId(id), cluster.run(id), end)
+        (NodeId(id), cluster.run(id), vec![end])
     });
     let partition_epoch = cluster.partition().partition_epoch;
     Recover { partition: cluster.id(), partition_epoch, positions: positions.collect() }
@@ -41,6 +41,24 @@ fn the_most_complete_log_of_all_that_answered_leads() {
     cluster.accept(recover(&cluster, &[(1, 4, 80), (2, 3, 99), (3, 4, 70), (5, 9, 999)]));
     cluster.expect("leader 1 isr 1 last-known 23");
     assert_eq!(stranded(&cluster.image), []);
+}
+
+#[test]
+fn a_deposed_leaders_later_epoch_does_not_outrank_committed_records() {
+    let ends = |ends: &[(i32, i64)]| -> Vec<_> {
+        let end = |&(epoch, end)| EpochEnd { epoch: Some(LeaderEpoch(epoch)), end: Offset(end) };
+        ends.iter().map(end).collect()
+    };
+    for (outsider, expected) in [
+        (ends(&[(2, 12), (1, 10)]), "leader 2 isr 2 last-known 3"),
+        (ends(&[(2, 17), (1, 15)]), "leader 1 isr 1 last-known 23"),
+    ] {
+        let mut cluster = after_power_cut();
+        let mut call = recover(&cluster, &[(1, 0, 0), (2, 1, 15), (3, 1, 15)]);
+        call.positions[0].2 = outsider;
+        cluster.accept(call);
+        cluster.expect(expected);
+    }
 }
 
 #[test]

@@ -183,10 +183,14 @@ impl World {
         for Stranded { partition, partition_epoch, ask } in stranded(self.image()) {
             let answer = |node: NodeId| {
                 let end = Offset(self.copies[&partition].is_complete(node).into());
-                Some((node, self.running(node)?, EpochEnd { epoch: Some(LeaderEpoch(0)), end }))
+                Some((
+                    node,
+                    self.running(node)?,
+                    vec![EpochEnd { epoch: Some(LeaderEpoch(0)), end }],
+                ))
             };
             let positions: Vec<_> = ask.into_iter().filter_map(answer).collect();
-            let had_it_all = positions.iter().any(|(_, _, position)| position.end == Offset(1));
+            let had_it_all = positions.iter().any(|(_, _, ends)| ends[0].end == Offset(1));
             let excuse = if had_it_all { Excuse::None } else { Excuse::LostCopies };
             let recover = Recover { partition, partition_epoch, positions };
             self.checked(excuse, |cluster| drop(cluster.call(recover)));

@@ -1,0 +1,247 @@
+//! Follows the metadata: opens and removes logs, gives replicas their roles and publishes views.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use carril_disk::blocking;
+use carril_log::{Found, Limits, Log, LogError, Store, folder_name};
+use carril_metadata::settings::Settings;
+use carril_metadata::{Image, Overrides, Topic};
+use carril_wire::{PartitionId, TopicId};
+use futures_util::stream::{self, StreamExt};
+use tokio::time::sleep;
+
+use crate::replica::{Placement, Tuning};
+use crate::{Broker, Replica, View};
+
+const MAX_MAPPINGS: usize = 16_384;
+const PARALLEL_OPENS: usize = 8;
+const RETRY: Duration = Duration::from_secs(1);
+
+pub(crate) struct Hosting {
+    broker: Arc<Broker>,
+    store: Store,
+    view: View,
+    /// Folders to get rid of. No log is opened under such a name until that has succeeded.
+    leftovers: Vec<(String, Fate)>,
+    /// The partitions whose logs could not be opened.
+    unopened: BTreeSet<PartitionId>,
+}
+
+#[derive(Clone, Copy)]
+enum Fate {
+    Remove,
+    SetAside(&'static str),
+}
+
+/// A log to open.
+struct Wanted {
+    topic: Arc<str>,
+    id: PartitionId,
+    tuning: Arc<Tuning>,
+}
+
+impl Hosting {
+    /// Opens every log in the data directory. The replicas have no role yet.
+    pub async fn recover(broker: Arc<Broker>, open_files: usize) -> Result<Self, LogError> {
+        let limits = Limits { open_files, mappings: MAX_MAPPINGS };
+        let store = Store::new(broker.services.disk.clone(), broker.data_dir(), limits);
+        let scanning = store.clone();
+        let found = blocking(broker.disk(), move || scanning.scan()).await?;
+        let view = View::clone(&broker.view());
+        let mut hosting =
+            Self { broker, store, view, leftovers: Vec::new(), unopened: BTreeSet::new() };
+        let (tuning, mut wanted) = (hosting.tuning(&Overrides::new()), Vec::new());
+        for Found { folder, topic, index, topic_id } in found {
+            let Some(id) = topic_id.map(|topic| PartitionId { topic, index }) else {
+                hosting.leftovers.push((folder, Fate::SetAside("it names no topic id")));
+                continue;
+            };
+            match hosting.view.image.topic(id.topic).filter(|known| *known.name != topic) {
+                Some(_) => {
+                    hosting.leftovers.push((folder, Fate::SetAside("its topic has another name")))
+                }
+                None => wanted.push(Wanted { topic: topic.into(), id, tuning: tuning.clone() }),
+            }
+        }
+        let failures = hosting.open(wanted).await;
+        if let Some(newer) =
+            failures.into_iter().find(|e| matches!(e, LogError::NewerFormat { .. }))
+        {
+            return Err(newer);
+        }
+        hosting.broker.views.set(hosting.view.clone());
+        Ok(hosting)
+    }
+
+    /// Whether it found each log that the cluster counts on. If not, its last stop was not clean.
+    pub fn has_every_log(&self) -> bool {
+        let (me, image) = (self.broker.me.id, self.broker.image());
+        let mut counted =
+            image.partitions().filter(|(_, p)| p.isr.contains(&me) || p.eligible.contains(&me));
+        counted.all(|(id, _)| self.view.replicas.contains_key(&id))
+    }
+
+    pub async fn run(mut self) {
+        let broker = self.broker.clone();
+        loop {
+            let image = broker.image();
+            self.adopt(image.clone()).await;
+            broker.place_coordinators(&self.view);
+            broker.views.set(self.view.clone());
+            let has_failures = !self.unopened.is_empty() || !self.leftovers.is_empty();
+            tokio::select! {
+                biased;
+                _ = broker.images.after(&image) => {}
+                () = broker.services.mended.notified() => {}
+                () = sleep(RETRY), if has_failures => {}
+            }
+        }
+    }
+
+    async fn adopt(&mut self, image: Arc<Image>) {
+        let (me, earlier) = (&self.broker.me, self.view.clone());
+        self.view.is_current =
+            image.node(me.id).is_some_and(|node| node.incarnation == me.incarnation);
+        self.view.image = image.clone();
+        let is_all_new = !earlier.is_current || image.has_other_nodes(&earlier.image);
+        if is_all_new {
+            self.view.settings = Arc::new(Settings::resolve(&self.broker.startup, &image));
+        }
+        if !self.view.is_current {
+            return self.view.replicas().for_each(|replica| replica.rest());
+        }
+        let mut topics: BTreeSet<_> = self.unopened.iter().map(|id| id.topic).collect();
+        if is_all_new {
+            topics.extend(image.topics().map(|topic| topic.id));
+            topics.extend(self.view.replicas.keys().map(|id| id.topic));
+        } else {
+            topics.extend(image.changed_topics(&earlier.image));
+        }
+        let mut wanted = Vec::new();
+        for id in topics {
+            self.retire_unassigned(id);
+            if let Some(topic) = image.topic(id) {
+                let before = earlier.image.topic(id).filter(|_| !is_all_new);
+                self.assign(topic, before.map(Arc::as_ref), &mut wanted);
+            }
+        }
+        self.host(wanted).await;
+    }
+
+    /// Data goes only where committed metadata says that it is deleted or has moved away.
+    fn retire_unassigned(&mut self, topic: TopicId) {
+        let (me, image) = (self.broker.me.id, self.view.image.clone());
+        let of_topic =
+            PartitionId { topic, index: i32::MIN }..=PartitionId { topic, index: i32::MAX };
+        let hosted = self.view.replicas.range(of_topic).map(|(_, replica)| replica);
+        let is_mine = |id| image.partition(id).is_some_and(|p| p.replicas.contains(&me));
+        let retired: Vec<_> = hosted.filter(|replica| !is_mine(replica.id())).cloned().collect();
+        for replica in retired {
+            let id = replica.id();
+            replica.close();
+            self.view.replicas.remove(&id);
+            let fate = if image.is_deleted(topic) || image.partition(id).is_some() {
+                Fate::Remove
+            } else {
+                Fate::SetAside("the cluster does not know its topic")
+            };
+            self.leftovers.push((folder_name(replica.topic(), id.index), fate));
+        }
+    }
+
+    fn assign(&self, topic: &Topic, before: Option<&Topic>, wanted: &mut Vec<Wanted>) {
+        let before = before.filter(|before| before.overrides == topic.overrides);
+        let (me, tuning) = (self.broker.me.id, self.tuning(&topic.overrides));
+        for (id, partition) in topic.each_partition().filter(|(_, p)| p.replicas.contains(&me)) {
+            let is_same = before
+                .and_then(|t| t.partition(id.index))
+                .is_some_and(|p| Arc::ptr_eq(p, partition));
+            match self.view.replicas.get(&id) {
+                Some(_) if is_same => {}
+                Some(replica) => {
+                    replica.place(Placement::of(partition, &self.view.image), tuning.clone())
+                }
+                None => {
+                    wanted.push(Wanted { topic: topic.name.clone(), id, tuning: tuning.clone() })
+                }
+            }
+        }
+    }
+
+    async fn host(&mut self, mut wanted: Vec<Wanted>) {
+        self.clear_leftovers().await;
+        let placings: Vec<_> =
+            wanted.iter().map(|wanted| (wanted.id, wanted.tuning.clone())).collect();
+        let taken: BTreeSet<_> = self.leftovers.iter().map(|(folder, _)| folder.clone()).collect();
+        wanted.retain(|wanted| !taken.contains(&folder_name(&wanted.topic, wanted.id.index)));
+        self.open(wanted).await;
+        self.unopened.clear();
+        for (id, tuning) in placings {
+            match self.view.replicas.get(&id).zip(self.view.image.partition(id)) {
+                Some((replica, partition)) => {
+                    replica.place(Placement::of(partition, &self.view.image), tuning)
+                }
+                None => _ = self.unopened.insert(id),
+            }
+        }
+    }
+
+    async fn open(&mut self, wanted: Vec<Wanted>) -> Vec<LogError> {
+        let services = &self.broker.services;
+        let open = |Wanted { topic, id, tuning }| {
+            let (store, services) = (self.store.clone(), services.clone());
+            blocking(self.broker.disk(), move || {
+                let open = || Log::open(&store, &topic, id, tuning.log, services.clock.wall());
+                let (log, _) = open().or_else(|error| match error {
+                    LogError::OtherTopic { .. } => {
+                        store.set_aside(
+                            &folder_name(&topic, id.index),
+                            "it belongs to another topic",
+                        )?;
+                        open()
+                    }
+                    error => Err(error),
+                })?;
+                Ok(Replica::new(id, topic, log, tuning, services))
+            })
+        };
+        let openings: Vec<_> = wanted.into_iter().map(open).collect();
+        let opened: Vec<_> = stream::iter(openings).buffered(PARALLEL_OPENS).collect().await;
+        let mut failures = Vec::new();
+        for outcome in opened {
+            match outcome {
+                Ok(replica) => _ = self.view.replicas.insert(replica.id(), replica),
+                Err(error) => failures.push(error),
+            }
+        }
+        if let Some(error) = failures.first().filter(|_| failures.len() != self.unopened.len()) {
+            tracing::error!(count = failures.len(), %error, "cannot open logs; trying again");
+        }
+        failures
+    }
+
+    async fn clear_leftovers(&mut self) {
+        let clear = |(folder, fate): (String, Fate)| {
+            let store = self.store.clone();
+            blocking(self.broker.disk(), move || {
+                let cleared = match fate {
+                    Fate::Remove => store.remove(&folder),
+                    Fate::SetAside(reason) => store.set_aside(&folder, reason).map(drop),
+                };
+                let error = cleared.err()?;
+                tracing::warn!(%error, "cannot clear a folder away; trying again");
+                Some((folder, fate))
+            })
+        };
+        let clearings: Vec<_> =
+            std::mem::take(&mut self.leftovers).into_iter().map(clear).collect();
+        let failed: Vec<_> = stream::iter(clearings).buffered(PARALLEL_OPENS).collect().await;
+        self.leftovers = failed.into_iter().flatten().collect();
+    }
+
+    fn tuning(&self, overrides: &Overrides) -> Arc<Tuning> {
+        Arc::new(Tuning::resolve(&self.broker.startup, &self.view, overrides))
+    }
+}

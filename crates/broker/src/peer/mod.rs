@@ -1,0 +1,160 @@
+//! Connections to the other nodes: three for each pair, after one handshake.
+//!
+//! [`Peers`] dials, and [`server`] answers.
+
+mod caller;
+pub(crate) mod frame;
+mod handshake;
+pub(crate) mod question;
+mod server;
+
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+use carril_metadata::{Address, Image};
+use carril_wire::{ClusterId, Incarnation, NodeId};
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use tokio::time::timeout;
+
+use crate::latest::Latest;
+use crate::tasks::Tasks;
+use crate::{Network, Stream};
+pub(crate) use caller::CallError;
+use caller::Caller;
+pub(crate) use handshake::{Party, Purpose};
+use question::{Question, Raft};
+
+/// The largest frame on a control connection.
+const MAX_CONTROL_FRAME: usize = 128 << 20;
+
+/// This node's way to the others.
+pub(crate) struct Peers {
+    network: Arc<dyn Network>,
+    tasks: Arc<Tasks>,
+    node: NodeId,
+    incarnation: Incarnation,
+    pub cluster: OnceLock<ClusterId>,
+    /// The addresses that the node was started with.
+    seeds: BTreeMap<NodeId, Address>,
+    image: Arc<Latest<Image>>,
+    callers: Mutex<BTreeMap<NodeId, Caller>>,
+    /// Runs whose connection dropped and whose port then refused a new one.
+    pub gone: Latest<BTreeMap<NodeId, Incarnation>>,
+}
+
+impl Peers {
+    pub fn new(
+        network: Arc<dyn Network>,
+        tasks: Arc<Tasks>,
+        me: Party,
+        seeds: BTreeMap<NodeId, Address>,
+        image: Arc<Latest<Image>>,
+    ) -> Self {
+        Self {
+            network,
+            tasks,
+            node: me.node,
+            incarnation: me.incarnation,
+            cluster: me.cluster.map(OnceLock::from).unwrap_or_default(),
+            seeds,
+            image,
+            callers: Mutex::default(),
+            gone: Latest::default(),
+        }
+    }
+
+    pub fn me(&self) -> Party {
+        Party {
+            cluster: self.cluster.get().copied(),
+            node: self.node,
+            incarnation: self.incarnation,
+        }
+    }
+
+    pub fn image_version(&self) -> u64 {
+        self.image.get().version()
+    }
+
+    /// Every other node that has an address.
+    pub fn known(&self) -> Vec<NodeId> {
+        let mut nodes: Vec<_> = self.image.get().nodes().map(|node| node.id).collect();
+        nodes.extend(self.seeds.keys());
+        nodes.sort_unstable();
+        nodes.dedup();
+        nodes.retain(|node| *node != self.node && !self.addresses(*node).is_empty());
+        nodes
+    }
+
+    /// Asks `node` over the control connection. It waits as long as that stays alive.
+    pub async fn ask<Q: Question>(
+        self: &Arc<Self>,
+        node: NodeId,
+        question: Q,
+    ) -> Result<Q::Answer, CallError> {
+        let answer = self.caller(node).call(question.into()).await?;
+        frame::decode(&answer).map_err(|_| CallError::Unanswered)
+    }
+
+    /// Who runs as `node` now.
+    pub async fn probe(&self, node: NodeId) -> io::Result<Party> {
+        Ok(self.dial(node, Purpose::Probe).await?.1)
+    }
+
+    /// Connects to the address that `node` registered, or else to the one configured for it: either
+    /// may be out of date. `ConnectionRefused` means that all refused.
+    pub async fn dial(
+        &self,
+        node: NodeId,
+        purpose: Purpose,
+    ) -> io::Result<(Box<dyn Stream>, Party)> {
+        let mut failure: Option<io::Error> = None;
+        for address in self.addresses(node) {
+            let hello = handshake::Hello { from: self.me(), to: node, purpose };
+            let attempt = timeout(handshake::TIMEOUT, async {
+                let mut stream = self.network.connect(address).await?;
+                let party = handshake::greet(&mut stream, hello).await?;
+                Ok((stream, party))
+            });
+            match attempt.await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
+                Ok(connected) => return Ok(connected),
+                Err(error) => {
+                    let telling = failure.filter(|e| e.kind() != ErrorKind::ConnectionRefused);
+                    failure = telling.or(Some(error));
+                }
+            }
+        }
+        Err(failure
+            .unwrap_or_else(|| io::Error::new(ErrorKind::NotFound, "it has no peer address")))
+    }
+
+    fn addresses(&self, node: NodeId) -> Vec<Address> {
+        let registered = self.image.get().node(node).and_then(|node| node.peer.clone());
+        let mut addresses: Vec<_> = registered.into_iter().collect();
+        addresses.extend(self.seeds.get(&node).cloned());
+        addresses.dedup();
+        addresses
+    }
+
+    fn caller(self: &Arc<Self>, node: NodeId) -> Caller {
+        self.callers.lock().entry(node).or_insert_with(|| Caller::start(self, node)).clone()
+    }
+}
+
+/// Carries the quorum's messages over the control connections.
+pub(crate) struct RaftTransport(pub Arc<Peers>);
+
+impl carril_quorum::Transport for RaftTransport {
+    fn call(
+        &self,
+        to: NodeId,
+        message: Bytes,
+    ) -> BoxFuture<'static, Result<Bytes, carril_quorum::Unreachable>> {
+        let peers = self.0.clone();
+        Box::pin(async move {
+            peers.ask(to, Raft(message)).await.ok().flatten().ok_or(carril_quorum::Unreachable)
+        })
+    }
+}

@@ -1,0 +1,107 @@
+//! What one node asks another over the control connection.
+//!
+//! The encoding is positional: a type here never changes, and a new question goes last in the table.
+
+use bytes::Bytes;
+use carril_controller::{Command, Outcome, Register};
+use carril_wire::{EpochEnd, Incarnation, NodeId, Offset, PartitionId, Refusal};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{QuorumReport, VoterChange};
+
+/// A request that knows the type of its answer.
+pub(crate) trait Question: Into<Request> {
+    type Answer: Serialize + DeserializeOwned;
+}
+
+macro_rules! questions {
+    ($($name:ident -> $answer:ty,)*) => {
+        #[derive(Debug, Serialize, Deserialize)]
+        pub(crate) enum Request {
+            $($name($name),)*
+        }
+
+        $(
+            impl From<$name> for Request {
+                fn from(question: $name) -> Self {
+                    Self::$name(question)
+                }
+            }
+
+            impl Question for $name {
+                type Answer = $answer;
+            }
+        )*
+    };
+}
+
+// A question for the controller is answered with `None` by any other node, which then did nothing.
+questions! {
+    Ping -> (),
+    Raft -> Option<Bytes>,
+    Enrol -> Result<u64, Refusal>,
+    Beat -> Option<Registration>,
+    Decide -> Option<Result<Decisions, Refusal>>,
+    Reach -> (),
+    Positions -> (Incarnation, Vec<Option<Vec<EpochEnd>>>),
+    Watermarks -> Vec<Option<Offset>>,
+    DescribeQuorum -> Option<QuorumReport>,
+    VoterChange -> Option<Result<(), Refusal>>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Ping;
+
+/// A message of the metadata quorum.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Raft(pub Bytes);
+
+/// Asks any member to register a starting node, which may not know the controller. The answer is
+/// a metadata version that has the registration.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Enrol(pub Register);
+
+/// A node's heartbeat.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Beat {
+    pub node: NodeId,
+    pub incarnation: Incarnation,
+}
+
+/// Which run of a node the controller knows.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Registration {
+    pub version: u64,
+    pub incarnation: Option<Incarnation>,
+}
+
+/// Commands for the controller, decided in order.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Decide(pub Vec<Command>);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Decisions {
+    /// The metadata version that has them.
+    pub version: u64,
+    /// For the leading commands. The rest did not fit in one change, and must be sent again.
+    pub outcomes: Vec<Result<Outcome, Refusal>>,
+}
+
+/// Is answered once the node serves clients from this metadata version or a later one.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Reach(pub u64);
+
+/// Where the logs of partitions without a leader end, once the node has this metadata version.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Positions {
+    pub version: u64,
+    pub partitions: Vec<PartitionId>,
+}
+
+/// The high watermarks of partitions that the node leads.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Watermarks(pub Vec<PartitionId>);
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct DescribeQuorum;

@@ -1,0 +1,106 @@
+//! Serves the connections that other nodes open.
+
+use std::convert::Infallible;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use tokio::time::timeout;
+
+use super::frame::{FrameReader, encode, write_frame};
+use super::question::{
+    Beat, Decide, DescribeQuorum, Enrol, Ping, Positions, Question, Raft, Reach, Request,
+    Watermarks,
+};
+use super::{MAX_CONTROL_FRAME, Purpose, handshake};
+use crate::{Broker, Stream, VoterChange};
+
+const MAX_OPEN_QUESTIONS: usize = 1024;
+
+impl Broker {
+    /// A connection that stays silent for this long is closed; its other end may have vanished.
+    pub(crate) const PEER_IDLE_TIMEOUT: Duration = Duration::from_mins(10);
+
+    /// Takes a connection that was accepted on the peer port. `origin` names it in logs.
+    pub fn serve_peer(self: &Arc<Self>, stream: Box<dyn Stream>, origin: String) {
+        let broker = self.clone();
+        self.tasks.on_control(async move {
+            if let Err(error) = broker.admit_peer(stream).await {
+                tracing::warn!(%origin, %error, "refused a peer connection");
+            }
+        });
+    }
+
+    async fn admit_peer(self: Arc<Self>, mut stream: Box<dyn Stream>) -> io::Result<()> {
+        let slot = self.peer_slots.clone().try_acquire_owned();
+        let slot = slot.map_err(|_| io::Error::other("too many peer connections are open"))?;
+        let welcome = handshake::welcome(&mut stream, self.peers.me());
+        let hello = timeout(handshake::TIMEOUT, welcome).await??;
+        let (broker, node) = (self.clone(), hello.from.node);
+        let serve = async move {
+            let Err(error) = match hello.purpose {
+                Purpose::Control => broker.answer_questions(stream).await,
+                _ => broker.follow(stream, node).await,
+            };
+            tracing::debug!(%node, %error, "peer connection ended");
+            drop(slot);
+        };
+        match hello.purpose {
+            Purpose::Probe => {}
+            Purpose::Control => self.tasks.on_control(serve),
+            Purpose::InSync | Purpose::CatchUp => self.tasks.on_data(node.0, serve),
+        }
+        Ok(())
+    }
+
+    async fn answer_questions(
+        self: Arc<Self>,
+        mut stream: Box<dyn Stream>,
+    ) -> io::Result<Infallible> {
+        let (mut frames, mut open) = (FrameReader::default(), FuturesUnordered::new());
+        loop {
+            let next =
+                timeout(Self::PEER_IDLE_TIMEOUT, frames.read(&mut stream, MAX_CONTROL_FRAME));
+            tokio::select! {
+                biased;
+                Some((id, answer)) = open.next() => write_frame(&mut stream, &id, &[answer]).await?,
+                frame = next, if open.len() < MAX_OPEN_QUESTIONS => {
+                    let ((id, request), _): ((u64, Request), _) = frame??;
+                    let answer = self.answer(request);
+                    open.push(async move { (id, answer.await) });
+                }
+            }
+        }
+    }
+
+    /// Answers a peer's question, or this node's own.
+    pub(crate) fn answer(self: &Arc<Self>, request: Request) -> BoxFuture<'static, Bytes> {
+        fn to<Q: Question>(answer: Q::Answer) -> Bytes {
+            encode(&answer)
+        }
+        let broker = self.clone();
+        Box::pin(async move {
+            match request {
+                Request::Ping(Ping) => to::<Ping>(()),
+                Request::Raft(Raft(message)) => {
+                    to::<Raft>(broker.quorum.handle(message).await.ok())
+                }
+                Request::Enrol(Enrol(register)) => to::<Enrol>(broker.enrol(register).await),
+                Request::Beat(beat) => to::<Beat>(broker.take_heartbeat(beat)),
+                Request::Decide(Decide(commands)) => to::<Decide>(broker.decide(commands).await),
+                Request::Reach(Reach(version)) => to::<Reach>(broker.reach(version).await),
+                Request::Positions(asked) => to::<Positions>(broker.positions(asked).await),
+                Request::Watermarks(Watermarks(ids)) => {
+                    to::<Watermarks>(broker.own_watermarks(&ids))
+                }
+                Request::DescribeQuorum(_) => to::<DescribeQuorum>(broker.report_quorum()),
+                Request::VoterChange(change) => {
+                    to::<VoterChange>(broker.alter_voters(change).await)
+                }
+            }
+        })
+    }
+}

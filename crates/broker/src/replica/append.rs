@@ -1,0 +1,188 @@
+//! A leader's writes.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use carril_disk::blocking;
+use carril_log::AppendError;
+use carril_metadata::is_internal;
+use carril_wire::batch::{CheckedBatch, Rules, check};
+use carril_wire::{ErrorCode, LeaderEpoch, Offset, Refusal, Timestamp};
+
+use super::{Pending, Replica, Role, State};
+
+/// A batch that inflates to more is checked off the network thread.
+const MAX_INLINE_INFLATION: usize = 2 << 20;
+
+/// What a write waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Acks {
+    /// The leader's log.
+    Leader,
+    /// Every in-sync replica's log.
+    All,
+}
+
+/// A batch that is in the leader's log.
+#[derive(Debug)]
+pub struct Receipt {
+    pub base: Offset,
+    pub log_append_time: Option<Timestamp>,
+    pub log_start: Offset,
+    /// What is left to wait for before it may be acknowledged.
+    pub pending: Option<Pending>,
+}
+
+#[derive(Clone, Copy)]
+struct Terms {
+    acks: Acks,
+    /// The only epoch in which the write may happen.
+    epoch: Option<LeaderEpoch>,
+    wall: Timestamp,
+}
+
+impl Replica {
+    /// Checks and appends what a producer sent. It is ready at once, unless a segment has to be
+    /// opened or much inflated. After an error nothing was written.
+    pub async fn produce(self: &Arc<Self>, records: Bytes, acks: Acks) -> Result<Receipt, Refusal> {
+        if is_internal(&self.topic) {
+            let cause = format!("only the broker may write to {}", self.topic);
+            return Err(Refusal::new(ErrorCode::InvalidTopicException, cause));
+        }
+        let (rules, wall) = (self.tuning.load().rules, self.services.clock.wall());
+        let max_inflated_bytes = rules.max_inflated_bytes.min(MAX_INLINE_INFLATION);
+        let batch = match check(records.clone(), &Rules { max_inflated_bytes, ..rules }, wall) {
+            Err(invalid) if invalid.is_inflation() => {
+                self.check_large(records, rules, wall).await?
+            }
+            checked => checked?,
+        };
+        if batch.header().is_transactional() {
+            return Err(Refusal::new(
+                ErrorCode::InvalidTxnState,
+                "this broker has no transactions",
+            ));
+        }
+        self.append(batch, Terms { acks, epoch: None, wall }).await
+    }
+
+    /// A coordinator's write. It fails unless this node still leads in the epoch in which the
+    /// coordinator read its state: leadership may have left and returned since.
+    pub(crate) async fn append_in(
+        self: &Arc<Self>,
+        epoch: LeaderEpoch,
+        batch: CheckedBatch,
+    ) -> Result<Receipt, Refusal> {
+        let wall = self.services.clock.wall();
+        self.append(batch, Terms { acks: Acks::All, epoch: Some(epoch), wall }).await
+    }
+
+    /// Waits for the commit of all that the log holds now.
+    pub(crate) fn commit_of_log(&self, epoch: LeaderEpoch) -> Result<Option<Pending>, ErrorCode> {
+        let state = &mut *self.state.lock();
+        state.check_leads_in(Some(epoch))?;
+        Ok(state.awaiting_commit.wait(state.log.end(), state.watermark))
+    }
+
+    async fn check_large(
+        &self,
+        records: Bytes,
+        rules: Rules,
+        wall: Timestamp,
+    ) -> Result<CheckedBatch, Refusal> {
+        let _turn = self.services.inflating.acquire().await;
+        Ok(blocking(&*self.services.disk, move || check(records, &rules, wall)).await?)
+    }
+
+    async fn append(
+        self: &Arc<Self>,
+        mut batch: CheckedBatch,
+        terms: Terms,
+    ) -> Result<Receipt, Refusal> {
+        {
+            let mut state = self.state.lock();
+            if state.log.is_ready_for(batch.size(), terms.wall) {
+                return self.append_locked(&mut state, &mut batch, terms);
+            }
+        }
+        let replica = self.clone();
+        let append = move || replica.append_locked(&mut replica.state.lock(), &mut batch, terms);
+        blocking(&*self.services.disk, append).await
+    }
+
+    fn append_locked(
+        self: &Arc<Self>,
+        state: &mut State,
+        batch: &mut CheckedBatch,
+        terms: Terms,
+    ) -> Result<Receipt, Refusal> {
+        let epoch = state.check_writable(terms)?;
+        let appended = state.log.append(batch, epoch, terms.wall);
+        let appended = appended.map_err(|error| self.refuse_append(state, &error))?;
+        if !appended.duplicate {
+            state.traffic_in.bytes += batch.size() as u64;
+            state.traffic_in.records += appended.next.0.abs_diff(appended.base.0);
+            self.note_growth(state);
+        }
+        let pending = match terms.acks {
+            Acks::All => state.awaiting_commit.wait(appended.next, state.watermark),
+            Acks::Leader => state.wait_for_sync(appended.next),
+        };
+        let (base, log_append_time) = (appended.base, appended.log_append_time);
+        Ok(Receipt { base, log_append_time, log_start: state.log.start(), pending })
+    }
+
+    fn note_growth(self: &Arc<Self>, state: &mut State) {
+        let now = self.services.clock.steady();
+        if let Role::Leading(leader) = &mut state.role {
+            leader.appended(now);
+        }
+        self.settle(state);
+        self.book_review(state);
+        self.book_checkpoint(state, now);
+    }
+
+    fn refuse_append(self: &Arc<Self>, state: &mut State, error: &AppendError) -> Refusal {
+        let code = match error {
+            AppendError::OutOfOrderSequence { .. } => ErrorCode::OutOfOrderSequenceNumber,
+            AppendError::StaleProducerEpoch { .. } => ErrorCode::InvalidProducerEpoch,
+            AppendError::Log(error) => self.trouble(state, error),
+            _ => {
+                self.complain(state, error);
+                ErrorCode::KafkaStorageError
+            }
+        };
+        Refusal::new(code, error.to_string())
+    }
+}
+
+impl State {
+    pub(super) fn check_leads_in(
+        &self,
+        wanted: Option<LeaderEpoch>,
+    ) -> Result<LeaderEpoch, ErrorCode> {
+        let epoch = self.role.leader()?.epoch();
+        if wanted.is_none_or(|wanted| wanted == epoch) {
+            Ok(epoch)
+        } else {
+            Err(ErrorCode::NotLeaderOrFollower)
+        }
+    }
+
+    pub(super) fn wait_for_sync(&mut self, next: Offset) -> Option<Pending> {
+        let counted = self.counted();
+        self.awaiting_sync.wait(next, counted)
+    }
+
+    fn check_writable(&self, terms: Terms) -> Result<LeaderEpoch, Refusal> {
+        let (epoch, leader) = (self.check_leads_in(terms.epoch)?, self.role.leader()?);
+        if terms.acks == Acks::All && !leader.has_enough_replicas() {
+            let (size, min) = (leader.isr_size(), leader.min_isr());
+            let cause = format!(
+                "the in-sync set has {size} of the {min} replicas that min.insync.replicas asks for"
+            );
+            return Err(Refusal::new(ErrorCode::NotEnoughReplicas, cause));
+        }
+        Ok(epoch)
+    }
+}

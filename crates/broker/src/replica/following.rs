@@ -1,0 +1,104 @@
+//! Carries out what a partition's leader sends.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use carril_disk::blocking;
+use carril_log::AppendError;
+use carril_replication::{Epochs, Step, truncation_point};
+use carril_wire::NodeId;
+
+use super::{Pending, Replica, Role, Shape, State};
+use crate::push::{Item, Verdict};
+
+impl Replica {
+    /// The verdict may be sent only once the sync that comes with it, if any, has succeeded.
+    pub(crate) async fn obey(
+        self: &Arc<Self>,
+        leader: NodeId,
+        item: Item,
+        payload: Bytes,
+    ) -> (Verdict, Option<Pending>) {
+        {
+            let mut state = self.state.lock();
+            let is_quick = match item.step {
+                Step::Probe => true,
+                Step::Append { .. } => {
+                    payload.is_empty()
+                        || state.log.is_ready_for(payload.len(), self.services.clock.wall())
+                }
+                Step::Truncate { .. } | Step::Reset { .. } => false,
+            };
+            if is_quick {
+                return self.obey_locked(&mut state, leader, &item, &payload);
+            }
+        }
+        let replica = self.clone();
+        let obey = move || replica.obey_locked(&mut replica.state.lock(), leader, &item, &payload);
+        blocking(&*self.services.disk, obey).await
+    }
+
+    fn obey_locked(
+        self: &Arc<Self>,
+        state: &mut State,
+        sender: NodeId,
+        item: &Item,
+        payload: &[u8],
+    ) -> (Verdict, Option<Pending>) {
+        if !matches!(state.role, Role::Following { leader, epoch } if (leader, epoch) == (sender, item.epoch))
+        {
+            return (Verdict::Declined, None);
+        }
+        if item.step.fits(state.log.position())
+            && let Err(error) = self.carry_out(state, item, payload)
+        {
+            return (self.decline(state, &error), None);
+        }
+        self.settle(state);
+        (Verdict::At(Shape(&state.log).position()), state.wait_for_sync(state.log.end()))
+    }
+
+    fn carry_out(
+        self: &Arc<Self>,
+        state: &mut State,
+        item: &Item,
+        payload: &[u8],
+    ) -> Result<(), AppendError> {
+        let done = match item.step {
+            Step::Probe => return Ok(()),
+            Step::Append { .. } => return self.copy(state, item, payload),
+            Step::Truncate { leader, .. } => {
+                let (from, to) = (state.log.end(), truncation_point(&Shape(&state.log), leader));
+                tracing::info!(topic = &*self.topic, partition = self.id.index, %from, %to, "truncating to the leader's log");
+                state.log.truncate(to)
+            }
+            Step::Reset { .. } => state.log.reset(item.start, payload),
+        };
+        state.watermark = state.watermark.clamp(state.log.start(), state.log.end());
+        Ok(done?)
+    }
+
+    fn copy(
+        self: &Arc<Self>,
+        state: &mut State,
+        item: &Item,
+        batches: &[u8],
+    ) -> Result<(), AppendError> {
+        if !batches.is_empty() {
+            state.log.append_copied(batches, self.services.clock.wall())?;
+        }
+        state.raise_watermark(item.watermark.min(state.log.end()));
+        state.trim_before(item.start.min(state.watermark));
+        self.book_checkpoint(state, self.services.clock.steady());
+        Ok(())
+    }
+
+    fn decline(self: &Arc<Self>, state: &mut State, error: &AppendError) -> Verdict {
+        if let AppendError::Log(error) = error {
+            self.trouble(state, error);
+            return Verdict::Declined;
+        }
+        self.complain(state, error);
+        Verdict::Corrupt
+    }
+}

@@ -1,0 +1,171 @@
+//! Reads for consumers, and the lookups of offsets.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use carril_disk::blocking;
+use carril_log::{Chunk, FirstBatch, LogError, Reader};
+use carril_wire::{ErrorCode, LeaderEpoch, Offset, Timestamp};
+
+use super::{Replica, Role, State};
+use crate::Watch;
+
+/// One partition of a fetch.
+#[derive(Clone, Copy, Debug)]
+pub struct Read {
+    pub offset: Offset,
+    /// The leader epoch that the client believes in.
+    pub epoch: Option<LeaderEpoch>,
+    pub max_bytes: usize,
+    pub first: FirstBatch,
+    pub from: Source,
+}
+
+/// Which replicas may serve a read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Leader,
+    AnyReplica,
+}
+
+/// Whole, committed batches. A read ends with its segment, so `next` may be below the watermark.
+#[derive(Clone, Debug)]
+pub struct Fetched {
+    pub records: Bytes,
+    pub next: Offset,
+    pub watermark: Offset,
+    pub log_start: Offset,
+}
+
+/// The offset that a client looks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Seek {
+    Earliest,
+    Latest,
+    MaxTimestamp,
+    /// The first record at or after this time.
+    Time(Timestamp),
+}
+
+/// What a [`Seek`] found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Located {
+    pub offset: Offset,
+    pub timestamp: Option<Timestamp>,
+    pub epoch: Option<LeaderEpoch>,
+}
+
+impl Replica {
+    /// Reads below the watermark, and arms `watch` for any change after this read. It is ready at
+    /// once unless the data is cold.
+    pub async fn read(self: &Arc<Self>, read: Read, watch: &Watch) -> Result<Fetched, ErrorCode> {
+        let (reader, watermark, log_start) = {
+            let mut state = self.state.lock();
+            state.watches.arm(watch);
+            (self.reader(&state, read)?, state.watermark, state.log.start())
+        };
+        let Chunk { bytes, next } = self.collect(reader).await?;
+        Ok(Fetched { records: bytes, next, watermark, log_start })
+    }
+
+    /// Reads up to the log's end, committed or not, while this node leads in `epoch`.
+    pub(crate) async fn read_as_leader(
+        self: &Arc<Self>,
+        epoch: LeaderEpoch,
+        from: Offset,
+        max_bytes: usize,
+    ) -> Result<Option<Chunk>, ErrorCode> {
+        let reader = {
+            let mut state = self.state.lock();
+            state.check_leads_in(Some(epoch))?;
+            let reader = state.log.reader(from, state.log.end(), max_bytes, FirstBatch::Whole);
+            reader.map_err(|error| self.trouble(&mut state, &error))?
+        };
+        Ok(Some(self.collect(reader).await?).filter(|chunk| chunk.next > from))
+    }
+
+    /// `None` if no record fits. Until a new leader's watermark reaches the start of its epoch, an
+    /// answer that depends on it could be lower than one that the last leader gave.
+    pub async fn find_offset(
+        self: &Arc<Self>,
+        seek: Seek,
+        epoch: Option<LeaderEpoch>,
+    ) -> Result<Option<Located>, ErrorCode> {
+        let (search, is_settled) = {
+            let state = self.state.lock();
+            state.role.check_epoch(epoch)?;
+            let (leader, log) = (state.role.leader()?, &state.log);
+            let at = |offset, epoch: Option<_>| {
+                Ok(Some(Located { offset, timestamp: None, epoch: epoch.or(Some(leader.epoch())) }))
+            };
+            match seek {
+                Seek::Earliest => return at(log.start(), log.epoch_at(log.start())),
+                Seek::Latest if leader.is_settled() => return at(state.watermark, None),
+                Seek::MaxTimestamp if leader.is_settled() => {
+                    (log.max_timestamp(state.watermark), true)
+                }
+                Seek::Latest | Seek::MaxTimestamp => return Err(ErrorCode::OffsetNotAvailable),
+                Seek::Time(time) => {
+                    (log.offset_for_time(time, state.watermark), leader.is_settled())
+                }
+            }
+        };
+        match self.offloaded(|| search.run()).await? {
+            None if !is_settled => Err(ErrorCode::OffsetNotAvailable),
+            found => Ok(found.map(|at| Located {
+                offset: at.offset,
+                timestamp: Some(at.timestamp),
+                epoch: at.epoch,
+            })),
+        }
+    }
+
+    /// The largest epoch at or below `asked`, and where it ends. `None` for an epoch yet to come.
+    pub fn epoch_end(
+        &self,
+        asked: LeaderEpoch,
+        believed: Option<LeaderEpoch>,
+    ) -> Result<Option<(LeaderEpoch, Offset)>, ErrorCode> {
+        let state = self.state.lock();
+        state.role.check_epoch(believed)?;
+        let (current, found) = (state.role.leader()?.epoch(), state.log.epoch_end(asked));
+        let epoch = found.epoch.filter(|_| asked != current).unwrap_or(asked);
+        Ok((asked <= current).then_some((epoch, found.end)))
+    }
+
+    /// A follower that cannot serve a read sends the client back to the leader, which alone can
+    /// tell that an offset is out of range.
+    fn reader(&self, state: &State, read: Read) -> Result<Reader, ErrorCode> {
+        state.role.check_epoch(read.epoch)?;
+        let is_in_sync = || {
+            state.placement.as_ref().is_some_and(|p| p.partition.isr.contains(&self.services.node))
+        };
+        let out_of_range = match state.role {
+            Role::Leading(_) => ErrorCode::OffsetOutOfRange,
+            Role::Following { .. } if read.from == Source::AnyReplica && is_in_sync() => {
+                ErrorCode::NotLeaderOrFollower
+            }
+            _ => return Err(ErrorCode::NotLeaderOrFollower),
+        };
+        state
+            .log
+            .reader(read.offset, state.watermark, read.max_bytes, read.first)
+            .or(Err(out_of_range))
+    }
+
+    pub(super) async fn collect(self: &Arc<Self>, reader: Reader) -> Result<Chunk, ErrorCode> {
+        match reader.try_read() {
+            Some(chunk) => Ok(chunk),
+            None => self.offloaded(move || reader.read()).await,
+        }
+    }
+
+    /// Runs one of the log's jobs where it may block.
+    pub(super) async fn offloaded<T: Send + 'static>(
+        self: &Arc<Self>,
+        job: impl FnOnce() -> Result<T, LogError> + Send + 'static,
+    ) -> Result<T, ErrorCode> {
+        let outcome = blocking(&*self.services.disk, job).await;
+        outcome.map_err(|error| self.trouble(&mut self.state.lock(), &error))
+    }
+}
