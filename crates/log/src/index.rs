@@ -138,8 +138,9 @@ impl Index {
         [before.last().copied(), after.first().copied()]
     }
 
-    pub(crate) fn unsaved(&self) -> usize {
-        self.memory.lock().unsaved.len()
+    /// A reader from before a cut may leave marks past `size`, which do not count.
+    pub(crate) fn unsaved(&self, size: usize) -> usize {
+        self.memory.lock().unsaved.partition_point(|mark| mark.position <= size)
     }
 
     /// Drops all marks, after one of them proved wrong.

@@ -105,7 +105,8 @@ impl Log {
 
     fn should_save_index(&self, segment: &Segment) -> bool {
         let is_active = std::ptr::eq(segment, self.active());
-        segment.file.index.unsaved() >= if is_active { MIN_UNSAVED_MARKS } else { 1 }
+        let worthwhile = if is_active { MIN_UNSAVED_MARKS } else { 1 };
+        segment.file.index.unsaved(segment.extent.size) >= worthwhile
     }
 
     pub(super) fn sync_job(&self, plan: Option<Plan>) -> SyncJob {

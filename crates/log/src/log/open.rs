@@ -43,9 +43,10 @@ impl Log {
     ) -> Result<(Self, Recovery), LogError> {
         let (folder, entries) = store.claim(&folder_name(topic, id.index), id.topic)?;
         let sizes: Sizes = of_kind(&entries, Kind::Records).collect();
-        let checkpoint = newest_checkpoint(&folder, &entries, &sizes)?;
+        let (checkpoint, durable_start) = newest_checkpoint(&folder, &entries, &sizes)?;
         let beyond = checkpoint.beyond;
         let mut log = Self::resume(folder, checkpoint, &sizes, config, now);
+        log.saved.start = durable_start;
         log.note_indexes(&entries);
         let mut recovery = Recovery::default();
         let recovered = match beyond {
@@ -126,9 +127,12 @@ impl Log {
     fn remove_leftovers(&self, entries: &[Entry]) -> Result<(), LogError> {
         let is_listed = |base| self.segments.binary_search_by_key(&base, |s| s.extent.base).is_ok();
         let is_leftover = |(base, _)| base < self.end() && !is_listed(base);
-        let mut leftovers =
-            entries.iter().filter(|e| Kind::parse(&e.name).is_some_and(is_leftover));
-        leftovers.try_for_each(|entry| self.folder.remove(&self.folder.path.join(&entry.name)))
+        for entry in entries.iter().filter(|e| Kind::parse(&e.name).is_some_and(is_leftover)) {
+            // The checkpoint before this one may still list the file.
+            self.folder.ledger.lock().sync_inheritance(&self.folder)?;
+            self.folder.remove(&self.folder.path.join(&entry.name))?;
+        }
+        Ok(())
     }
 
     /// Takes in the batches past the recovery point up to the first that is bad or out of place.
@@ -198,18 +202,25 @@ fn of_kind(entries: &[Entry], wanted: Kind) -> impl Iterator<Item = (Offset, usi
     })
 }
 
-/// Without one, the recovery point is the base of the first segment.
+/// The newest checkpoint, and the start that is durable even if a crash has left that unsynced.
 fn newest_checkpoint(
     folder: &Arc<Folder>,
     entries: &[Entry],
     sizes: &Sizes,
-) -> Result<Checkpoint, LogError> {
+) -> Result<(Checkpoint, Offset), LogError> {
     let may_have_one = entries.iter().any(|entry| checkpoint::FILES.contains(&&*entry.name));
-    if may_have_one && let Some(newest) = checkpoint::read_all(folder)?.pop() {
-        folder.ledger.lock().resume(folder, &newest);
-        return Ok(newest);
-    }
-    let start = sizes.keys().next().copied().unwrap_or_default();
+    let mut found = if may_have_one { checkpoint::read_all(folder)? } else { Vec::new() };
+    let first_base = sizes.keys().next().copied().unwrap_or_default();
+    let Some(newest) = found.pop() else {
+        return Ok((checkpoint_before(folder, first_base)?, first_base));
+    };
+    folder.ledger.lock().resume(folder, &newest);
+    let durable_start = found.pop().map_or(first_base, |older| older.start).min(newest.start);
+    Ok((newest, durable_start))
+}
+
+/// Stands in where there is none, and puts the recovery point before the first segment.
+fn checkpoint_before(folder: &Arc<Folder>, start: Offset) -> Result<Checkpoint, LogError> {
     let first = Extent::empty(start);
     let state = Segment::found(folder, first, 0).file.opening_state()?.unwrap_or_default();
     let (beyond, segments) = (Beyond::Appends, vec![first]);

@@ -1,0 +1,13 @@
+//! The log as its callers see it.
+
+mod appending;
+mod damage;
+mod formats;
+mod model;
+mod reading;
+mod real_disk;
+mod recovery;
+mod retention;
+mod rig;
+mod store;
+mod truncation;
