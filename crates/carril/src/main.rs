@@ -3,28 +3,34 @@
 mod cli;
 mod config;
 mod logging;
+mod serve;
 
+use std::error::Error;
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
 
 use crate::cli::{Cli, Command, ConfigCommand};
+use crate::logging::Escaped;
 
 fn main() -> ExitCode {
-    match Cli::parse().command {
-        Command::Serve(args) => match config::load(&args, std::env::vars_os()) {
-            Ok(startup) => {
-                logging::init(&startup.settings());
-                tracing::info!(?startup, "configuration read");
-            }
-            Err(error) => {
-                eprintln!("carril: {error}");
-                return ExitCode::FAILURE;
-            }
-        },
-        Command::Config(ConfigCommand::Reference) => {
-            print!("{}", carril_metadata::settings::reference());
+    match run(Cli::parse().command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            _ = writeln!(std::io::stderr(), "carril: {}", Escaped(error));
+            ExitCode::FAILURE
         }
     }
-    ExitCode::SUCCESS
+}
+
+fn run(command: Command) -> Result<(), Box<dyn Error>> {
+    match command {
+        Command::Serve(args) => serve::run(config::load(&args, std::env::vars_os())?)?,
+        Command::Config(ConfigCommand::Reference) => {
+            // A reader that stops early, such as `head`, is no error.
+            _ = std::io::stdout().write_all(carril_metadata::settings::reference().as_bytes());
+        }
+    }
+    Ok(())
 }
