@@ -32,9 +32,6 @@ impl Broker {
         loop {
             let leadership = *leader.borrow_and_update();
             self.leadership.set(leadership);
-            if let Some(leadership) = leadership {
-                tracing::info!(node = %leadership.member.node, term = leadership.term, "controller elected");
-            }
             let is_controller = leadership.is_some_and(|now| now.member.node == self.me.id);
             self.sessions.reset(is_controller.then(|| self.services.clock.steady()));
             tokio::select! {
