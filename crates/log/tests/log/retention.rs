@@ -82,13 +82,13 @@ fn a_trim_frees_space_even_if_its_checkpoint_finds_none() {
 
 #[test]
 fn a_trim_whose_checkpoint_a_crash_left_unsynced_is_not_taken_for_durable() {
-    for (seed, changes) in (0..10).flat_map(|seed| (0..8).map(move |changes| (seed, changes))) {
+    for (seed, changes) in (0..30).flat_map(|seed| (0..8).map(move |changes| (seed, changes))) {
         let mut rig = Rig::new(seed);
         for count in [20, 5] {
             rig.fill(count);
             rig.checkpoint();
         }
-        rig.log.trim_before(Offset(13));
+        rig.log.trim_before(Offset([3, 13][seed as usize % 2]));
         rig.disk.halt_after(changes);
         drop(rig.log.begin_checkpoint(Offset(25)).unwrap().run());
         rig.crash();

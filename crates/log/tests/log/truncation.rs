@@ -3,7 +3,7 @@
 use carril_log::{FirstBatch, LogError};
 use carril_wire::{EpochEnd, LeaderEpoch, Offset, Timestamp};
 
-use crate::rig::{BATCH, NOW, Rig, all, bases, builder, contents, read, sequenced};
+use crate::rig::{BATCH, NOW, Rig, all, bases, builder, contents, file, read, sequenced};
 
 #[test]
 fn cut_batches_never_come_back() {
@@ -113,4 +113,32 @@ fn a_follower_can_start_inside_a_batch() {
     follower.power_cut();
     assert_eq!((follower.log.start(), follower.log.end()), (Offset(5), Offset(6)));
     assert_eq!(bases(&contents(&follower.log)), [4]);
+}
+
+#[test]
+fn a_job_does_not_vouch_for_what_an_unfinished_truncation_dropped() {
+    for seed in 0..10 {
+        let mut rig = Rig::new(seed);
+        rig.fill(25);
+        let job = rig.log.begin_checkpoint(Offset(0)).unwrap();
+        rig.disk.limit_space(Some(0));
+        assert!(matches!(rig.log.truncate(Offset(5)), Err(LogError::Full(_))));
+        rig.disk.limit_space(None);
+        rig.log.finish_sync(job.run()).unwrap();
+        rig.power_cut();
+        rig.scrub();
+        assert_eq!(rig.log.damaged_from(), None);
+    }
+}
+
+#[test]
+fn damage_to_a_checkpoint_does_not_repeat_a_truncation() {
+    for name in ["checkpoint.0", "checkpoint.1"] {
+        let mut rig = Rig::holding(8);
+        rig.log.truncate(Offset(3)).unwrap();
+        rig.fill(2);
+        rig.disk.flip_bit(&file(name), 100).unwrap();
+        rig.crash();
+        assert_eq!(rig.offsets(), all(0..5));
+    }
 }
