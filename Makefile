@@ -71,7 +71,8 @@ build-tests:
 	cargo build --locked --workspace --all-targets
 
 deps: .deps/venv/installed .deps/venv-old/installed ## Install what the tests and linters need
-	tests/install-packages.sh kcat strace shellcheck ip=iproute2 mvn=maven javac=default-jdk-headless
+	tests/install-packages.sh kcat strace shellcheck ip=iproute2 nft=nftables mvn=maven \
+		javac=default-jdk-headless
 	tests/kafka/install.sh >/dev/null
 
 .deps/venv/installed: tests/requirements.txt
