@@ -7,14 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use carril_broker::Broker;
+use carril_broker::{Broker, ClientStats};
 use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, oneshot};
 use tokio::task::JoinSet;
 
-use crate::DoorStats;
 use crate::apis::{APIS, SessionQuota};
 use crate::connection::Connection;
 use crate::memory::{Budget, Pool};
@@ -85,9 +84,9 @@ impl Door {
         }
     }
 
-    pub fn stats(&self) -> DoorStats {
+    pub fn stats(&self) -> ClientStats {
         let shared = &self.shared;
-        DoorStats {
+        ClientStats {
             apis: APIS
                 .iter()
                 .zip(&shared.meters)

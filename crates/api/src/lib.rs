@@ -14,4 +14,3 @@ mod stats;
 
 pub use bind::bind;
 pub use door::Door;
-pub use stats::{ApiStats, DoorStats, LATENCY_BOUNDS};

@@ -77,6 +77,10 @@ impl Inbound {
     ) -> Poll<io::Result<usize>> {
         ready!(stream.poll_read_ready(cx))?;
         let frame = self.begun_size();
+        // Reading into a full buffer would look like the end of the stream.
+        if self.filling.len() >= frame {
+            return Poll::Pending;
+        }
         // Taking the next length along lets the next frame begin in a buffer that fits it.
         let end = if frame > WINDOW_BYTES { frame + PREFIX_BYTES } else { WINDOW_BYTES };
         if self.filling.capacity() < frame {
@@ -109,8 +113,8 @@ impl Inbound {
             self.whole = Bytes::copy_from_slice(&self.whole);
             self.is_whole_charged = false;
         }
-        let is_small = || self.filling.len().max(self.begun_size()) <= SMALL_BYTES;
-        if self.filling.len() == 0 || (self.filling.is_charged() && is_small()) {
+        let is_wasteful = self.filling.is_charged() && self.filling.len() < SMALL_BYTES;
+        if is_wasteful || !self.has_begun_frame() {
             self.filling = Buffer::copy_of(self.filling.as_ref(), &self.account);
         }
     }

@@ -6,6 +6,7 @@ use kafka_protocol::messages::describe_quorum_response::{
     Listener, Node, PartitionData, ReplicaState, TopicData,
 };
 use kafka_protocol::messages::{DescribeQuorumRequest, DescribeQuorumResponse};
+use uuid::Uuid;
 
 use crate::apis::fields::{code, message, size, text};
 use crate::call::{Answer, Call, Handler};
@@ -42,8 +43,9 @@ async fn report(call: &Call, request: &DescribeQuorumRequest) -> Result<QuorumRe
 
 fn described(call: &Call, report: &QuorumReport) -> DescribeQuorumResponse {
     let (view, now) = (call.view(), call.broker().time_of_day());
-    let states =
-        |members: &[QuorumMember]| members.iter().map(|each| state(each, report, now)).collect();
+    let states = |members: &[QuorumMember]| {
+        members.iter().map(|each| state(each, report, now, call.version)).collect()
+    };
     let partition = PartitionData::default()
         .with_error_message(None)
         .with_leader_id(report.leader.0.into())
@@ -58,12 +60,21 @@ fn described(call: &Call, report: &QuorumReport) -> DescribeQuorumResponse {
         .with_nodes(voters.map(|voter| node(&view, voter)).collect())
 }
 
-fn state(member: &QuorumMember, report: &QuorumReport, now: Timestamp) -> ReplicaState {
+fn state(
+    member: &QuorumMember,
+    report: &QuorumReport,
+    now: Timestamp,
+    version: i16,
+) -> ReplicaState {
     let heard = member.silence.map(|silence| Timestamp(now.0 - silence.as_millis() as i64));
     let caught_up = heard.filter(|_| member.end >= Some(report.committed));
     ReplicaState::default()
         .with_replica_id(member.node.0.into())
-        .with_replica_directory_id(member.directory.0)
+        .with_replica_directory_id(if version >= NODES_SINCE {
+            member.directory.0
+        } else {
+            Uuid::nil()
+        })
         .with_log_end_offset(member.end.map_or(-1, offset_after))
         .with_last_fetch_timestamp(Timestamp::to_wire(heard))
         .with_last_caught_up_timestamp(Timestamp::to_wire(caught_up))

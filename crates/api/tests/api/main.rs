@@ -1,0 +1,30 @@
+//! Drives a real one-node broker through its door, over loopback.
+
+mod client;
+mod cluster;
+mod configs;
+mod connections;
+mod coverage;
+mod fetch;
+mod groups;
+mod listening;
+mod memory;
+mod node;
+mod records;
+mod requests;
+mod topics;
+
+/// Makes a test of each scenario, and lists them all for the tests of coverage.
+#[macro_export]
+macro_rules! scenarios {
+    ($($name:ident),+ $(,)?) => {
+        pub const SCENARIOS: &[fn(&mut $crate::client::Client)] = &[$($name),+];
+
+        mod scenario {
+            $(#[test]
+            fn $name() {
+                super::$name(&mut $crate::node::Node::start(&[]).client());
+            })+
+        }
+    };
+}
