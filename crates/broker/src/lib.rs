@@ -6,6 +6,7 @@
 mod agenda;
 mod backoff;
 mod broker;
+mod client_stats;
 mod clock;
 mod control;
 mod coordinator;
@@ -29,6 +30,7 @@ mod watch;
 pub use broker::{Broker, NodeStats};
 pub use carril_log::FirstBatch;
 pub use carril_replication::FollowerLag;
+pub use client_stats::{ApiStats, ClientStats, LATENCY_BOUNDS};
 pub use control::{QuorumMember, QuorumReport, VoterChange};
 pub use environment::{Environment, Network, Stream};
 pub use error::StartError;

@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
+use carril_wire::NodeId;
 use clap::{Args, Parser, Subcommand};
 
 const EXAMPLES: &str = "\
 Examples:
   carril serve                  Run a broker on localhost:9092
   carril serve --help           Show the broker's flags
+  carril voter list             Show who votes in the local node's cluster
   carril config reference       List every setting";
 
 const SERVE_EXAMPLES: &str = "\
@@ -40,6 +42,15 @@ pub struct Cli {
 pub enum Command {
     /// Run a broker
     Serve(Box<ServeArgs>),
+    /// Exit with 0 if a node is ready for clients
+    Health(RemoteArgs),
+    /// Show or change the nodes that vote on metadata
+    Voter {
+        #[command(subcommand)]
+        command: VoterCommand,
+        #[command(flatten)]
+        remote: RemoteArgs,
+    },
     /// Learn about settings
     #[command(subcommand)]
     Config(ConfigCommand),
@@ -49,6 +60,47 @@ pub enum Command {
 pub enum ConfigCommand {
     /// Print every setting with its default and meaning, as Markdown
     Reference,
+}
+
+#[derive(Clone, Copy, Debug, Subcommand)]
+pub enum VoterCommand {
+    /// Show the voters and learners, and how far each is behind
+    List,
+    /// Give a running node a vote
+    Add {
+        /// The node's number
+        #[arg(value_parser = node_id)]
+        id: NodeId,
+    },
+    /// Take a node's vote away
+    Remove {
+        /// The node's number
+        #[arg(value_parser = node_id)]
+        id: NodeId,
+    },
+    /// Move a vote from one node to another in one step
+    Replace {
+        /// The node that loses its vote
+        #[arg(value_parser = node_id)]
+        old: NodeId,
+        /// The running node that gets it
+        #[arg(value_parser = node_id)]
+        new: NodeId,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct RemoteArgs {
+    /// Ask the node with this HTTP address [default: CARRIL_HTTP, or 127.0.0.1:9192]
+    #[arg(long, value_name = "HOST:PORT", global = true)]
+    pub http: Option<String>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+fn node_id(text: &str) -> Result<NodeId, &'static str> {
+    text.parse().ok().and_then(NodeId::from_wire).ok_or("a node id is a whole number, 0 or more")
 }
 
 // A flag that is repeated takes its last value, so that a wrapper's flags can be overridden.

@@ -3,6 +3,7 @@
 mod cli;
 mod config;
 mod logging;
+mod remote;
 mod serve;
 
 use std::error::Error;
@@ -27,6 +28,8 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<(), Box<dyn Error>> {
     match command {
         Command::Serve(args) => serve::run(config::load(&args, std::env::vars_os())?)?,
+        Command::Health(args) => remote::health(&args)?,
+        Command::Voter { command, remote } => remote::voter(command, &remote)?,
         Command::Config(ConfigCommand::Reference) => {
             // A reader that stops early, such as `head`, is no error.
             _ = std::io::stdout().write_all(carril_metadata::settings::reference().as_bytes());

@@ -1,1 +1,16 @@
 //! Metrics, health checks and the JSON API.
+//!
+//! Start at [`Site`]. Routes translate between HTTP and calls on the broker; nothing here knows of
+//! Kafka's framing.
+
+mod failure;
+mod health;
+mod listener;
+mod metrics;
+mod origin;
+mod quorum;
+mod site;
+
+pub use failure::{ErrorBody, ErrorDetail};
+pub use quorum::{Member, QUORUM_PATH, Quorum, VOTERS_PATH, VoterEdit};
+pub use site::{ClientStatsSource, Site};

@@ -1,0 +1,100 @@
+//! Gathers the figures of one scrape.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use carril_broker::{Broker, ClientStats, NodeStats, Replica, ReplicaStats};
+use carril_disk::Space;
+use carril_groups::{GroupStats, Stats};
+use carril_metadata::Image;
+use carril_wire::{NodeId, Offset, PartitionId};
+use tokio::time::timeout;
+
+use super::process::Process;
+use crate::Site;
+
+/// A stuck disk or coordinator costs its own figures, not the page: that is when it is needed most.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub(super) struct Snapshot {
+    pub me: NodeId,
+    pub is_ready: bool,
+    pub image: Arc<Image>,
+    pub clients: ClientStats,
+    pub node: NodeStats,
+    pub replicas: Vec<Hosted>,
+    /// The groups that this node coordinates.
+    pub groups: Vec<GroupStats>,
+    /// Of the partitions for which those groups have committed.
+    pub watermarks: BTreeMap<PartitionId, Offset>,
+    pub space: Option<Space>,
+    pub process: Process,
+}
+
+/// One of this node's replicas.
+pub(super) struct Hosted {
+    pub id: PartitionId,
+    pub topic: Arc<str>,
+    pub stats: ReplicaStats,
+}
+
+/// A group's position in one partition.
+pub(super) struct Position<'a> {
+    pub group: &'a str,
+    pub topic: &'a str,
+    pub index: i32,
+    pub offset: Offset,
+}
+
+impl Snapshot {
+    pub async fn take(site: &Site) -> Self {
+        let broker = &site.broker;
+        let (groups, space) = tokio::join!(groups(broker), timeout(PATIENCE, broker.space()));
+        let view = broker.view();
+        let consumed: BTreeSet<_> =
+            positions(&groups).filter_map(|position| position.partition(&view.image)).collect();
+        Self {
+            watermarks: broker.watermarks(consumed).await,
+            me: broker.me().id,
+            is_ready: broker.is_ready(),
+            image: view.image.clone(),
+            clients: (site.client_stats)(),
+            node: broker.stats(),
+            replicas: view.replicas().map(|replica| Hosted::of(replica)).collect(),
+            groups,
+            space: space.ok().and_then(Result::ok),
+            process: Process::read(),
+        }
+    }
+}
+
+impl Hosted {
+    fn of(replica: &Replica) -> Self {
+        Self { id: replica.id(), topic: replica.topic().clone(), stats: replica.stats() }
+    }
+}
+
+impl Position<'_> {
+    pub fn partition(&self, image: &Image) -> Option<PartitionId> {
+        Some(PartitionId { topic: image.topic_named(self.topic)?.id, index: self.index })
+    }
+}
+
+pub(super) fn positions(groups: &[GroupStats]) -> impl Iterator<Item = Position<'_>> {
+    groups.iter().flat_map(|group| {
+        group.offsets.iter().flat_map(move |(topic, offsets)| {
+            offsets.iter().map(move |(index, offset)| Position {
+                group: &group.group_id,
+                topic,
+                index: *index,
+                offset: *offset,
+            })
+        })
+    })
+}
+
+async fn groups(broker: &Broker) -> Vec<GroupStats> {
+    let answers = timeout(PATIENCE, broker.each_coordinator(Stats)).await.unwrap_or_default();
+    answers.into_iter().flatten().flatten().collect()
+}
