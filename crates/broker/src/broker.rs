@@ -216,7 +216,8 @@ impl Broker {
         stats.map(|stats| stats.filter(|s| s.leading.is_some()).map(|s| s.watermark)).collect()
     }
 
-    pub(crate) fn image(&self) -> Arc<Image> {
+    /// The newest committed metadata that this node has. [`Broker::view`] may not act on it yet.
+    pub fn image(&self) -> Arc<Image> {
         self.images.get()
     }
 

@@ -68,6 +68,8 @@ impl Broker {
         self.tasks.abort();
         self.quorum.abort();
         self.view().replicas().for_each(|replica| replica.close());
+        // Replicas reach the links, and those the view, so nothing else would ever free them.
         self.services.links.clear();
+        self.views.update(|view| view.replicas.clear());
     }
 }

@@ -1,0 +1,29 @@
+//! Runs real brokers under seeded faults, in simulated time.
+//!
+//! [`simulate`] is the entry point: it gives a script a [`Cluster`] on one paused runtime and checks
+//! every [`Invariant`] meanwhile. [`chaos`] is the script that draws faults at random. Nothing
+//! here touches a real disk, socket or clock, so a seed always replays exactly.
+
+mod audit;
+mod clients;
+mod cluster;
+mod convergence;
+mod invariant;
+mod ledger;
+mod machine;
+mod nemesis;
+mod network;
+mod offsets;
+mod run;
+mod seeds;
+mod trace;
+
+pub use clients::{Clients, read_log};
+pub use cluster::Cluster;
+pub use invariant::Invariant;
+pub use ledger::{Record, Sender};
+pub use machine::Machine;
+pub use nemesis::chaos;
+pub use network::Network;
+pub use run::{Failure, simulate};
+pub use seeds::{first_failure, wanted_seeds};

@@ -1,0 +1,3 @@
+//! The random runs, and scripted scenarios on the same simulator.
+
+mod random;

@@ -1,0 +1,25 @@
+//! Runs in which the seed decides everything.
+
+use carril_sim::{chaos, first_failure, simulate, wanted_seeds};
+
+/// Few enough for an unoptimised build. The Makefile asks for more.
+const DEFAULT_SEEDS: u64 = 8;
+
+#[test]
+fn random_faults_break_no_invariant() {
+    if let Some(failure) = first_failure(wanted_seeds(DEFAULT_SEEDS)) {
+        panic!(
+            "{failure:?}\nreplay it: SIM_SEED={} SIM_TRACE=1 \
+             cargo test --profile sim -p carril-sim random_faults",
+            failure.seed
+        );
+    }
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    let hashes = || (0..4).map(|seed| simulate(seed, chaos).unwrap()).collect::<Vec<_>>();
+    let (first, second) = (hashes(), std::thread::spawn(hashes).join().unwrap());
+    assert_eq!(first, second);
+    assert_ne!(first[0], first[1]);
+}
