@@ -114,7 +114,7 @@ settings! {
         group_max_size: usize = ("group.max.size", Form::int(Count, 1)).default("2147483647");
         /// How long an empty group waits for more members after the first one joins.
         group_initial_rebalance_delay: Duration =
-            ("group.initial.rebalance.delay.ms", Form::int(Millis, 0)).default("0");
+            ("group.initial.rebalance.delay.ms", Form::int(Millis, 0)).default("250");
         /// How long committed offsets are kept once their group is empty or no longer reads the
         /// topic.
         offsets_retention: Duration =
