@@ -111,12 +111,12 @@ impl Client {
 /// Checks a frame, and returns the future that serves it.
 pub(crate) fn start<R: Handler>(client: Arc<Client>, mut frame: Bytes) -> Result<Serving, Fault> {
     let RequestHead { version, correlation_id, client_id, .. } =
-        RequestHead::parse(&mut frame).map_err(malformed::<R>)?;
+        RequestHead::parse(&mut frame).map_err(|cause| malformed::<R>("", cause))?;
     match carril_wire::inspect::<R>(frame, version) {
         Ok(body) => Ok(Box::pin(serve(Call { client, client_id, version }, correlation_id, body))),
         Err(cause) => {
             let response = matches!(cause, Malformed::Version(_)).then(R::unsupported).flatten();
-            let response = response.ok_or_else(|| malformed::<R>(cause))?;
+            let response = response.ok_or_else(|| malformed::<R>(&client_id, cause))?;
             let envelope = Envelope { correlation_id, version: 0, _charge: None };
             Ok(Box::pin(std::future::ready(Ok(Effect::Answered(envelope.around::<R>(response))))))
         }
@@ -133,7 +133,8 @@ async fn serve<R: Handler>(
         size => Some(call.client.account.clone().draw(size).boxed().await),
     };
     let envelope = Envelope { correlation_id, version: call.version, _charge: charge };
-    Ok(match body.decode().map_err(malformed::<R>)?.serve(call).await {
+    let request = body.decode().map_err(|cause| malformed::<R>(&call.client_id, cause))?;
+    Ok(match request.serve(call).await {
         Answer::Now(response) => Effect::Answered(envelope.around::<R>(response)),
         Answer::Later(response) => {
             Effect::Waiting(Box::pin(response.map(|response| envelope.around::<R>(response))))
@@ -142,8 +143,10 @@ async fn serve<R: Handler>(
     })
 }
 
-fn malformed<R: Handler>(cause: Malformed) -> Fault {
-    Fault::Malformed { api: R::NAME, cause }
+fn malformed<R: Handler>(client_id: &str, cause: Malformed) -> Fault {
+    const MAX_LOGGED_CHARS: usize = 100;
+    let client_id = client_id.chars().take(MAX_LOGGED_CHARS).collect();
+    Fault::Malformed { api: R::NAME, client_id, cause }
 }
 
 struct Envelope {

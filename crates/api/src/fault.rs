@@ -17,8 +17,8 @@ pub(crate) enum Fault {
     TooLong { size: usize, limit: usize },
     #[error("API key {0} is not supported")]
     UnknownApi(i16),
-    #[error("bad {api} request: {cause}")]
-    Malformed { api: &'static str, cause: Malformed },
+    #[error("bad {api} request from client {client_id:?}: {cause}")]
+    Malformed { api: &'static str, client_id: String, cause: Malformed },
     #[error("a produce request with acks=0 failed: {0}")]
     Unacknowledged(Refusal),
     #[error("a request was still incomplete after carril.request.read.timeout.ms ({0:?})")]

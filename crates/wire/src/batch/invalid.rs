@@ -18,7 +18,7 @@ pub enum Invalid {
     Checksum,
     #[error("the record batch has {size} bytes, and max.message.bytes is {limit}")]
     TooLarge { size: usize, limit: usize },
-    #[error("the record batch inflates to more than the limit of {limit} bytes")]
+    #[error("the record batch inflates to more than max.decompressed.message.bytes, {limit}")]
     Inflation { limit: usize },
     #[error("the record batch is not valid {0} data")]
     Compressed(Compression),
