@@ -21,9 +21,9 @@ pub(crate) async fn ready(State(site): State<Site>) -> (StatusCode, String) {
 fn obstacle(broker: &Broker) -> &'static str {
     let view = broker.view();
     let state = view.image.node(broker.me().id).filter(|_| view.is_current).map(|node| node.state);
-    match (state, broker.controller()) {
+    match (state, broker.reaches_controller()) {
         (Some(NodeState::Stopping), _) => "the node is stopping",
-        (_, None) => "no controller is known; check that a majority of the voters is running",
+        (_, false) => "no controller answers; check that a majority of the voters is running",
         (Some(NodeState::Fenced), _) => "the node is fenced; check that it reaches the controller",
         _ => "the node is still recovering its logs or joining its cluster",
     }

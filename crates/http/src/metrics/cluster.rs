@@ -46,8 +46,8 @@ pub(super) const FAMILIES: &[Family] = &[
         name: "carril_quorum_has_leader",
         kind: Gauge,
         labels: &[],
-        help: "1 if this node knows of a leader of the quorum.",
-        samples: |s| single(s.node.quorum.leader.is_some()),
+        help: "1 if a controller that has a majority answers this node.",
+        samples: |s| single(s.reaches_controller),
     },
     Family {
         name: "carril_quorum_term",

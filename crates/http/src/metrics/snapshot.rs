@@ -20,6 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 pub(super) struct Snapshot {
     pub me: NodeId,
     pub is_ready: bool,
+    pub reaches_controller: bool,
     pub image: Arc<Image>,
     pub clients: ClientStats,
     pub node: NodeStats,
@@ -58,6 +59,7 @@ impl Snapshot {
             watermarks: broker.watermarks(consumed).await,
             me: broker.me().id,
             is_ready: broker.is_ready(),
+            reaches_controller: broker.reaches_controller(),
             image: view.image.clone(),
             clients: (site.client_stats)(),
             node: broker.stats(),

@@ -13,12 +13,12 @@ fn row(family: &Family) -> String {
 }
 
 fn is_metric(word: &str) -> bool {
-    word.starts_with("carril_") || word.starts_with("process_")
+    (word.starts_with("carril_") || word.starts_with("process_")) && !word.contains(' ')
 }
 
 #[test]
 fn the_manual_lists_exactly_the_exported_metrics() {
-    let is_row = |line: &&str| line.strip_prefix("| `").is_some_and(is_metric);
+    let is_row = |line: &&str| line.split('`').nth(1).is_some_and(is_metric);
     let listed: BTreeSet<_> = MANUAL.lines().filter(is_row).map(str::to_owned).collect();
     let exported: BTreeSet<_> = families().into_iter().map(row).collect();
     let differences: Vec<_> = listed.symmetric_difference(&exported).collect();

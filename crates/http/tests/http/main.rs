@@ -1,0 +1,7 @@
+//! The HTTP side of a real broker that runs in this process, on a disk in memory.
+
+mod health;
+mod limits;
+mod metrics;
+mod node;
+mod quorum;
