@@ -14,18 +14,19 @@ stop() {
   wait
 }
 trap stop EXIT
-trap 'exit 0' INT TERM
+trap 'exit 0' HUP INT TERM
 
-# Ignoring Ctrl-C keeps the nodes' last lines, and their log pipe open while they stop.
 label() {
-  trap '' INT
   while IFS= read -r line; do printf 'node %s  %s\n' "$1" "$line"; done
 }
 
+# Own process groups keep Ctrl-C from the nodes: a second signal would cut their clean stop short.
+set -m
 for id in 1 2 3; do
   "$carril" serve --node-id "$id" --data-dir "carril-cluster/node-$id" \
     --listen "localhost:$((9091 + id))" --http "127.0.0.1:$((9191 + id))" \
     --peer-listen "127.0.0.1:$((9291 + id))" --voters "$voters" "${@:2}" 2> >(label "$id") &
   nodes+=($!)
 done
+set +m
 wait -n "${nodes[@]}"

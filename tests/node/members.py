@@ -61,8 +61,6 @@ class Member(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
 
 
 class KafkaPythonMember(Member):
-    generation = 0
-
     def _take_part(self, seat: Seat) -> None:
         assignors = {"eager": RangePartitionAssignor, "cooperative": CooperativeStickyAssignor}
         with kafka.KafkaConsumer(
@@ -74,9 +72,10 @@ class KafkaPythonMember(Member):
             heartbeat_interval_ms=_HEARTBEAT_MS,
         ) as consumer:
             consumer.subscribe([seat.topic], listener=self)
+            # A leader that learns of partitions later joins again, and can lose that answer.
+            consumer.partitions_for_topic(seat.topic)
             while not self._leaving.is_set():
                 consumer.poll(timeout_ms=100)
-                self.generation = consumer.group_metadata().generation_id
 
 
 class ConfluentMember(Member):

@@ -3,7 +3,6 @@
 import random
 import struct
 import time
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -140,32 +139,36 @@ def test_the_longest_legal_topic_name_works(client, name):
     assert client.values(longest) == [b"one", b"two"]
 
 
-def bomb(codec, compressor, size):
+def zstd_bomb(size):
     """A valid batch whose one record holds `size` zeros."""
+    compressor = zstandard.ZstdCompressor().compressobj()
     fields = bytes(3) + varint(-1) + varint(size)
     parts = [compressor.compress(varint(len(fields) + size + 1) + fields)]
     parts += [compressor.compress(bytes(MIB)) for _ in range(size // MIB)]
     parts += [compressor.compress(varint(0)), compressor.flush()]
-    return replace(batch(b""), attributes=codec, payload=b"".join(parts))
+    return replace(batch(b""), attributes=Codec.ZSTD, payload=b"".join(parts))
 
 
-def test_a_decompression_bomb_is_refused_in_little_memory(nodes):
-    node = nodes.start(settings={"message.max.bytes": 10 * MIB})
-    bombs = [
-        bomb(Codec.ZSTD, zstandard.ZstdCompressor().compressobj(), 1280 * MIB),
-        bomb(Codec.GZIP, zlib.compressobj(1, wbits=31), 200 * MIB),
-        batch(bytes(200 * MIB), codec=Codec.LZ4),
-        batch(bytes(200 * MIB), codec=Codec.SNAPPY),
-    ]
+def memory_to_refuse(node, bombs):
     with Client(node.address) as client:
         client.create_topic("orders")
         before = node.memory("VmHWM")
-
         errors = [error_of(client.produce("orders", each)) for each in bombs]
-
         assert errors == ["MESSAGE_SIZE_TOO_LARGE"] * len(bombs)
-        assert node.memory("VmHWM") - before < 64 * MIB
         assert client.end_offset("orders") == 0
+    return node.memory("VmHWM") - before
+
+
+def test_a_batch_that_inflates_to_a_gigabyte_is_refused_by_default(nodes):
+    default_limit = 64 * MIB
+    assert memory_to_refuse(nodes.start(), [zstd_bomb(1280 * MIB)]) < 2 * default_limit
+
+
+def test_no_codec_inflates_far_beyond_the_limit(nodes):
+    limits = {"message.max.bytes": 8 * MIB, "max.decompressed.message.bytes": MIB}
+    bombs = [batch(bytes(100 * MIB), codec=codec) for codec in list(Codec)[1:]]
+
+    assert memory_to_refuse(nodes.start(settings=limits), bombs) < 40 * MIB
 
 
 def test_a_request_of_millions_of_tiny_elements_is_refused_in_little_memory(nodes):

@@ -6,7 +6,7 @@ import re
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import pytest
 
@@ -15,7 +15,7 @@ from harness.paths import BINARY, ROOT
 from harness.wait import wait_for
 
 QUICKSTART = ROOT / "docs/examples/quickstart.py"
-ORDERS = [f"{n} customer-7 {{'order': {n}, 'item': 'book'}}" for n in range(6)]
+ORDERS = [f"{n} customer-7 {{'order': {n % 3}, 'item': 'book'}}" for n in range(6)]
 
 
 def snippet(page, language):
@@ -36,13 +36,11 @@ def serving(network, folder, *command, nodes=1):
     try:
         wait_for("every node", lambda: log.read_text().count("INFO ready") == nodes)
         yield
-        os.killpg(job.pid, signal.SIGINT)
-        assert job.wait(60) == 0
     finally:
-        with suppress(ProcessLookupError):
-            os.killpg(job.pid, signal.SIGKILL)
-        job.wait()
         print(log.read_text())
+        os.killpg(job.pid, signal.SIGINT)
+        job.wait(60)
+    assert job.returncode == 0
 
 
 def test_the_quickstart_runs_twice_against_a_node_without_flags(loopback, tmp_path):

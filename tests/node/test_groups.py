@@ -3,8 +3,10 @@
 import time
 
 import pytest
+from kafka import KafkaConsumer
 
-from harness.client import Client
+from harness.batch import batch
+from harness.client import Client, ok
 from harness.wait import wait_for
 from node.members import (
     ConfluentMember,
@@ -127,17 +129,27 @@ def test_a_lone_member_starts_at_once(members, node, client, topic):
     assert time.monotonic() - began < kafka_s_initial_delay
 
 
+def test_kafka_python_starts_though_its_polls_are_shorter_than_a_join(node, client, topic):
+    ok(client.produce(topic, batch(b"first")))
+    assert client.committed(topic, topic) == -1
+    config = {"bootstrap_servers": node.address, "auto_offset_reset": "earliest"}
+
+    with KafkaConsumer(topic, group_id=topic, **config) as consumer:
+        [records] = wait_for("a record", lambda: consumer.poll(timeout_ms=10)).values()
+
+    assert [record.value for record in records] == [b"first"]
+
+
 def test_a_crowd_settles_in_few_generations(members, node, topic):
     crowd = []
     for _ in range(PARTITIONS):
-        crowd.append(members.join(KafkaPythonMember, Seat(node.address, topic)))
+        crowd.append(members.join(ConfluentMember, Seat(node.address, topic)))
         # Arriving one by one is what makes a naive coordinator rebalance for each.
-        time.sleep(0.15)
+        time.sleep(0.3)
 
     wait_until_shared(PARTITIONS, *crowd)
 
-    wait_for("each member to know its generation", lambda: all(m.generation > 0 for m in crowd))
-    assert max(member.generation for member in crowd) <= 4
+    assert node.metrics().value("carril_group_rebalances_total", group=topic) <= 3
 
 
 def test_a_stable_group_outlives_a_crash_without_a_rebalance(nodes, members, name):

@@ -2,6 +2,7 @@
 
 import struct
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 from kafka.protocol.consumer import JoinGroupRequest
@@ -77,11 +78,17 @@ def test_inflated_batch_size(client, name):
         assert "max.decompressed.message.bytes" in refused.error_message
 
 
-def test_a_request_larger_than_the_whole_memory_budget_is_still_served(nodes):
-    node = nodes.start(settings={"queued.max.request.bytes": 100_000})
-    with Client(node.address) as client:
+def test_requests_that_each_need_the_whole_memory_budget_take_turns(nodes):
+    limits = ["queued.max.request.bytes", "socket.request.max.bytes"]
+    node = nodes.start(settings=dict.fromkeys(limits, 1_000_000))
+
+    def write(_):
+        with Client(node.address) as writer:
+            return ok(writer.produce("orders", batch(bytes(990_000)))).base_offset
+
+    with Client(node.address) as client, ThreadPoolExecutor(10) as threads:
         client.create_topic("orders")
-        ok(client.produce("orders", batch(bytes(900_000))))
+        assert sorted(threads.map(write, range(30))) == list(range(30))
 
 
 def test_time_for_a_half_sent_request_and_for_idling(nodes):

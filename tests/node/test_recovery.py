@@ -248,9 +248,8 @@ def test_a_full_disk_refuses_commits_and_topics_and_recovers(cramped):
 
         assert client.commit("billing", "orders", 2, metadata=note).error_code != 0
         assert client.committed("billing", "orders") == 1
-        with Client(node.address) as impatient:
-            impatient.send(many_topics())
-            wait_for("a complaint", lambda: any("metadata" in c for c in complaints(node)))
+        refused = client.call(many_topics()).topics[-1]
+        assert (refused.error_code != 0, "full" in refused.error_message) == (True, True), refused
         assert client.end_offset("orders") == 0
 
         ballast.unlink()
@@ -260,10 +259,10 @@ def test_a_full_disk_refuses_commits_and_topics_and_recovers(cramped):
 
 
 def many_topics():
-    """More metadata than the last page of its log has room for."""
+    """More metadata than its log has reserved room for."""
     kind = CreateTopicsRequest.CreatableTopic
-    topics = [kind(name=f"{n:0200}", num_partitions=1, replication_factor=1) for n in range(30)]
-    return CreateTopicsRequest[7](topics=topics, timeout_ms=1000)
+    topics = [kind(name=f"{n:0200}", num_partitions=1, replication_factor=1) for n in range(500)]
+    return CreateTopicsRequest[7](topics=topics, timeout_ms=20_000)
 
 
 def test_deleting_a_topic_frees_a_disk_that_it_filled(cramped):

@@ -1,6 +1,7 @@
 """Rolling, retention and syncing."""
 
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -93,13 +94,13 @@ def test_a_write_waits_for_a_sync_only_under_flush_messages(nodes, configs, sync
         assert min((time.monotonic() - began) // sync_seconds, 1) == syncs
 
 
-def test_a_write_whose_sync_fails_is_not_acknowledged(nodes):
+def test_a_failed_sync_stops_the_node_and_is_not_acknowledged(nodes):
     node = start_with_syncs(nodes, "error=EIO")
     with Client(node.address) as client:
         client.create_topic("orders", configs={"flush.messages": 1})
-        client.create_topic("other")
 
-        assert client.produce("orders", batch(b"v")).error_code != 0
+        with suppress(ConnectionError):
+            assert client.produce("orders", batch(b"v")).error_code != 0
 
-        wait_for("the cause to be logged", lambda: "Input/output error" in node.log())
-        ok(client.produce("other", batch(b"v")))
+    assert node.wait_exit() > 0
+    assert "Input/output error" in node.log().splitlines()[-1]
