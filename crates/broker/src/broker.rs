@@ -139,10 +139,10 @@ impl Broker {
         self.views.wait_for(|view| view.is_current).await;
     }
 
-    /// Whether the node is registered, not fenced or stopping, and knows a controller.
+    /// Whether the node is registered, not fenced or stopping, and reaches a controller.
     pub fn is_ready(&self) -> bool {
         let view = self.view();
-        view.is_current && view.image.is_active(self.me.id) && self.controller().is_some()
+        view.is_current && view.image.is_active(self.me.id) && self.reaches_controller()
     }
 
     /// Resolves, with the cause and the fix, if the node cannot safely go on. Stop the process then.

@@ -9,6 +9,7 @@ use carril_wire::{Incarnation, NodeId, Timestamp};
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
+use super::voters::has_running_majority;
 use crate::Broker;
 use crate::peer::question::{Beat, Registration};
 
@@ -39,7 +40,7 @@ impl Sessions {
 }
 
 impl Broker {
-    /// `None` if this node is not the controller.
+    /// `None` if this node is not the controller, or has lost its majority.
     pub(crate) fn take_heartbeat(&self, Beat { node, incarnation }: Beat) -> Option<Registration> {
         let (image, mut term) = (self.image(), self.sessions.0.lock());
         let (term, known) = (term.as_mut()?, image.node(node));
@@ -47,7 +48,9 @@ impl Broker {
         if known.is_some_and(|n| n.incarnation == incarnation && n.state == NodeState::Fenced) {
             term.returned.insert((node, incarnation));
         }
-        Some(Registration { version: image.version(), incarnation: known.map(|n| n.incarnation) })
+        let incarnation = known.map(|n| n.incarnation);
+        has_running_majority(&self.quorum.status())
+            .then(|| Registration { version: image.version(), incarnation })
     }
 
     pub(super) async fn keep_fencing(&self) {

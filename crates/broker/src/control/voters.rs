@@ -8,7 +8,7 @@ use carril_metadata::{Image, Node};
 use carril_quorum::{ChangeError, Member, ProposeError, Status};
 use carril_wire::{DirectoryId, ErrorCode, NodeId, Refusal};
 use serde::{Deserialize, Serialize};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use crate::Broker;
 use crate::backoff::Backoff;
@@ -83,8 +83,9 @@ impl Broker {
     /// `None` if this node is not the controller.
     pub(crate) async fn alter_voters(&self, change: VoterChange) -> Option<Result<(), Refusal>> {
         let _turn = self.changing_members.lock().await;
+        let asked = Instant::now();
         self.quorum.confirm_leadership().await.ok()?;
-        let voters = match self.plan_voters(change).await {
+        let voters = match self.plan_voters(change, asked).await {
             Ok(voters) => voters,
             Err(refusal) => return Some(Err(refusal)),
         };
@@ -99,7 +100,11 @@ impl Broker {
         }
     }
 
-    async fn plan_voters(&self, change: VoterChange) -> Result<BTreeSet<Member>, Refusal> {
+    async fn plan_voters(
+        &self,
+        change: VoterChange,
+        asked: Instant,
+    ) -> Result<BTreeSet<Member>, Refusal> {
         let mut voters = self.quorum.status().voters;
         if let Some(node) = change.remove {
             if !voters.iter().any(|voter| voter.node == node) {
@@ -115,12 +120,19 @@ impl Broker {
             voters.retain(|voter| voter.node != node);
             voters.insert(newcomer);
         }
-        let status = self.quorum.status();
-        if voters.iter().filter(|voter| is_running(&status, voter)).count() * 2 <= voters.len() {
+        if timeout(MAX_SILENCE, self.hear_from_majority(&voters, asked)).await.is_err() {
             let cause = "the voters would have no running majority; start or add one first";
             return Err(Refusal::new(ErrorCode::InvalidRequest, cause));
         }
         Ok(voters)
+    }
+
+    /// An older answer proves nothing: the node may have been stopped just before the request.
+    async fn hear_from_majority(&self, voters: &BTreeSet<Member>, since: Instant) {
+        let mut backoff = Backoff::default();
+        while !has_heard_majority(&self.quorum.status(), voters, since.elapsed()) {
+            backoff.wait().await;
+        }
     }
 
     async fn caught_up_learner(&self, node: NodeId) -> Result<Member, Refusal> {
@@ -169,7 +181,9 @@ impl Broker {
     pub(crate) async fn pass_control_on(&self) {
         let (status, image) = (self.quorum.status(), self.image());
         let heirs = status.voters.iter().filter(|voter| {
-            voter.node != self.me.id && image.is_active(voter.node) && is_running(&status, voter)
+            voter.node != self.me.id
+                && image.is_active(voter.node)
+                && has_heard(&status, voter, MAX_SILENCE)
         });
         if let Some(&heir) = heirs.max_by_key(|voter| status.progress[voter].matched) {
             _ = self.quorum.transfer_leadership(heir).await;
@@ -201,6 +215,14 @@ pub(crate) fn member(node: &Node) -> Member {
     Member { node: node.id, directory: node.directory }
 }
 
-fn is_running(status: &Status, member: &Member) -> bool {
-    status.progress.get(member).and_then(|p| p.silence).is_some_and(|silence| silence < MAX_SILENCE)
+pub(super) fn has_running_majority(status: &Status) -> bool {
+    has_heard_majority(status, &status.voters, MAX_SILENCE)
+}
+
+fn has_heard_majority(status: &Status, voters: &BTreeSet<Member>, within: Duration) -> bool {
+    voters.iter().filter(|voter| has_heard(status, voter, within)).count() * 2 > voters.len()
+}
+
+fn has_heard(status: &Status, member: &Member, within: Duration) -> bool {
+    status.progress.get(member).and_then(|p| p.silence).is_some_and(|silence| silence <= within)
 }

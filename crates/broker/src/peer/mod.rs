@@ -10,6 +10,7 @@ mod server;
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
@@ -43,6 +44,8 @@ pub(crate) struct Peers {
     callers: Mutex<BTreeMap<NodeId, Caller>>,
     /// Runs whose connection dropped and whose port then refused a new one.
     pub gone: Latest<BTreeMap<NodeId, Incarnation>>,
+    /// Set while no controller has answered a heartbeat for a session timeout.
+    pub is_adrift: AtomicBool,
 }
 
 impl Peers {
@@ -63,6 +66,7 @@ impl Peers {
             image,
             callers: Mutex::default(),
             gone: Latest::default(),
+            is_adrift: AtomicBool::new(false),
         }
     }
 

@@ -5,12 +5,13 @@ mod leaving;
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use carril_controller::Register;
 use carril_metadata::{Node, NodeState};
 use carril_wire::{ErrorCode, Incarnation, Refusal};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::Broker;
 use crate::backoff::Backoff;
@@ -76,9 +77,14 @@ impl Broker {
     /// Returns when a controller that has seen the registration at `version` knows another run.
     async fn send_heartbeats(self: &Arc<Self>, version: u64) {
         let beat = Beat { node: self.me.id, incarnation: self.me.incarnation };
-        let settings = self.startup.settings();
+        let (settings, mut answered) = (self.startup.settings(), Instant::now());
         loop {
             let answer = timeout(settings.broker_session_timeout, self.ask_controller(beat)).await;
+            if let Ok(Some(_)) = answer {
+                answered = Instant::now();
+            }
+            let is_adrift = answered.elapsed() >= settings.broker_session_timeout;
+            self.peers.is_adrift.store(is_adrift, Relaxed);
             if let Ok(Some(known)) = answer
                 && known.version >= version
                 && known.incarnation != Some(beat.incarnation)
@@ -87,6 +93,12 @@ impl Broker {
             }
             sleep(settings.broker_heartbeat_interval).await;
         }
+    }
+
+    /// Whether a controller with a majority behind it has answered lately. Knowing one is not
+    /// enough: a node that is cut off goes on naming the last that it heard of.
+    pub fn reaches_controller(&self) -> bool {
+        self.controller().is_some() && !self.peers.is_adrift.load(Relaxed)
     }
 
     /// Registers a starting node, unless another with its id is running.
