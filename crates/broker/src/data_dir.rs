@@ -48,7 +48,7 @@ impl DataDir {
         self.disk.create_dir(&self.path).naming("create", &self.path)?;
         let path = self.path.join(IDENTITY);
         let Some(bytes) = read_file(&*self.disk, &path)? else {
-            return self.check_unused().map(|()| None);
+            return self.check_unused().and_then(|()| Ok(self.sync_parents()?)).map(|()| None);
         };
         let identity = Identity::parse(&String::from_utf8_lossy(&bytes), &path)?;
         if identity.node != node {
@@ -78,6 +78,18 @@ impl DataDir {
     async fn write(&self, name: &str, text: String) -> Result<(), DiskError> {
         let (disk, path) = (self.disk.clone(), self.path.join(name));
         blocking(&*self.disk, move || replace_file(&*disk, &path, text.as_bytes())).await
+    }
+
+    /// Until the directory's own name is durable, a power cut can take all that is in it. A parent
+    /// that refuses a sync, such as another user's, is not one in which a folder was just made.
+    fn sync_parents(&self) -> Result<(), DiskError> {
+        use std::io::ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem};
+        self.path.ancestors().skip(1).try_for_each(|dir| match self.disk.sync_dir(dir) {
+            Err(e) if matches!(e.kind(), InvalidInput | PermissionDenied | ReadOnlyFilesystem) => {
+                Ok(())
+            }
+            synced => synced.naming("sync", dir),
+        })
     }
 
     /// Folders that look like a broker's would be set aside, and they may be someone else's.
