@@ -162,7 +162,15 @@ impl Replica {
     }
 
     fn sync(self: &Arc<Self>) -> bool {
-        let job = self.state.lock().log.begin_sync();
+        let job = {
+            let state = &mut *self.state.lock();
+            if let Err(error) = state.log.settle() {
+                // A follower's answer for all of its partitions waits for this sync.
+                let code = self.trouble(state, &error);
+                state.awaiting_sync.fail(code);
+            }
+            state.log.begin_sync()
+        };
         self.services.counts.syncs.fetch_add(job.is_some().into(), Relaxed);
         job.is_some_and(|job| self.finish(job).is_ok())
     }

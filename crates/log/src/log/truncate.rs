@@ -95,7 +95,9 @@ impl Log {
         self.settle()
     }
 
-    pub(super) fn settle(&mut self) -> Result<(), LogError> {
+    /// Finishes a cut that a full disk interrupted, if there is one. Until then the log cannot be
+    /// synced. Appends do this by themselves. Blocks.
+    pub fn settle(&mut self) -> Result<(), LogError> {
         let Some(disposal) = self.unsettled else { return Ok(()) };
         let folder = self.folder.clone();
         let _inside = folder.enter()?;
