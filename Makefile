@@ -37,8 +37,8 @@ test-go: ## Run the benchmark's own tests
 test-clients: build-tests deps ## Run tests/node and tests/cluster; ARGS= passes flags to pytest
 	$(PYTEST) -n $(WORKERS) --dist worksteal tests/node tests/cluster $(ARGS)
 
-test-image: deps ## Build the container image with podman and run clients against it
-	tests/install-packages.sh podman runc docker-compose
+test-image: deps ## As root: run the container image and the compose file with podman
+	tests/install-packages.sh podman runc iptables docker-compose
 	$(PYTEST) tests/image $(ARGS)
 
 faults: build-tests deps ## Run the long fault tests on real processes

@@ -3,32 +3,30 @@
 #   docker build -f docker/Dockerfile -t carril .
 #   docker run -p 9092:9092 -v carril-data:/var/lib/carril carril
 #
-# With --build-arg SOURCE=prebuilt, the context is a folder that holds a static `carril` instead.
+# With --build-arg SOURCE=prebuilt, nothing is compiled: the context is then a folder that holds a
+# static `carril` and an empty folder `data`.
 ARG SOURCE=compiled
 
 FROM docker.io/library/rust:1.95-bookworm AS compiled
 WORKDIR /src
 COPY Cargo.toml Cargo.lock ./
 COPY crates crates
-# Naming the target keeps the static flag away from build scripts and macros.
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
-    host=$(rustc --print host-tuple) \
-    && RUSTFLAGS="-C target-feature=+crt-static -C strip=symbols" \
-       cargo build --locked --release --target "$host" -p carril \
-    && cp "target/$host/release/carril" /carril
+    cargo rustc --locked --release -p carril --bin carril -- -C target-feature=+crt-static \
+    && strip -o /carril target/release/carril \
+    && mkdir /data
 
 FROM scratch AS prebuilt
 COPY carril /carril
+COPY data /data
 
 FROM ${SOURCE} AS binary
-# The only way to make a folder without a shell.
-WORKDIR /empty
 
 FROM scratch
 COPY --from=binary /carril /usr/local/bin/carril
 # A new volume takes its owner from this folder.
-COPY --from=binary --chown=10001:10001 /empty /var/lib/carril
+COPY --from=binary --chown=10001:10001 /data /var/lib/carril
 USER 10001:10001
 ENV PATH=/usr/local/bin \
     CARRIL_DATA_DIR=/var/lib/carril \
