@@ -4,6 +4,7 @@ The seed fixes the choices, not the timing. Faults follow each other without a r
 data is destroyed only while every replica is in sync: more would be a loss that nobody can prevent.
 """
 
+import os
 import random
 import time
 from collections.abc import Callable, Iterator
@@ -40,6 +41,8 @@ class Nemesis:
             self.cut_one_way,
             self.cut_both_ways,
             self.unplug,
+            self.kill_during_cut,
+            self.lose_power,
             self.wipe_disk,
             self.flip_bit,
             self.reassign,
@@ -49,13 +52,13 @@ class Nemesis:
         return self._rng.sample(self._faults, len(self._faults))
 
     def apply(self, fault: Fault) -> None:
-        """Afterwards every partition must take writes again."""
+        """Afterwards every partition must take writes again. The group is not always waited for."""
         self._say(fault.__name__)
         self._change_readers()
         fault()
         for node in self._cluster:
             node.check()
-        self._workload.wait_for_writes()
+        self._rng.choice([self._workload.wait_for_writes, self._workload.wait_for_progress])()
 
     def kill_one(self) -> None:
         self._crash([self._victim()])
@@ -90,6 +93,27 @@ class Nemesis:
     def unplug(self) -> None:
         with self._network.unplugged(self._victim().node_id):
             self._endure()
+
+    def kill_during_cut(self) -> None:
+        """The side that is cut off holds stale logs, and must not be elected for lack of others."""
+        apart = self._victim().node_id
+        victim = self._cluster[self._rng.choice(self._others(apart))]
+        with self._network.cut(self._network.split({apart})):
+            self._endure()
+            self._say(f"  kill {victim.node_id}")
+            victim.kill()
+        victim.start()
+
+    def lose_power(self) -> None:
+        """A kill keeps the page cache, so the ends of the logs are dropped by hand."""
+        self._cluster.settle(_PATIENCE)
+        node = self._victim()
+        node.kill()
+        for partition in self._workload.partitions:
+            for last in node.segments(self._workload.topic, partition)[-1:]:
+                os.truncate(last, max(0, last.stat().st_size - self._rng.randrange(20_000)))
+        node.start()
+        self._cluster.settle(_PATIENCE)
 
     def wipe_disk(self) -> None:
         self._cluster.settle(_PATIENCE)
@@ -167,7 +191,8 @@ def _has_cut_damage(node: Node) -> bool:
 def fault_run(nodes: Nodes, seed: int) -> Iterator[Nemesis]:
     """At the end the cluster must converge, with a clean history and identical replicas."""
     print(f"FAULT_SEED={seed}", flush=True)
-    cluster = Cluster(nodes)
+    # Short enough for leaders to drop followers within an outage, racing the controller.
+    cluster = Cluster(nodes, {"replica.lag.time.max.ms": 2500})
     network = Network(cluster, _NODES)
     with traffic(cluster.form(_NODES), "faults", _PARTITIONS) as workload:
         yield Nemesis(network, workload, random.Random(seed))
