@@ -4,6 +4,8 @@
 
 mod caller;
 pub(crate) mod frame;
+#[cfg(test)]
+pub(crate) mod golden;
 mod handshake;
 pub(crate) mod question;
 mod server;

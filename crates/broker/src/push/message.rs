@@ -43,3 +43,38 @@ pub(crate) enum Verdict {
     /// The batches were not valid, so the leader's copy may be damaged.
     Corrupt,
 }
+
+#[cfg(test)]
+mod tests {
+    use carril_wire::EpochEnd;
+
+    use super::*;
+    use crate::peer::golden::{check, id};
+
+    const AT: EpochEnd = EpochEnd { epoch: Some(LeaderEpoch(3)), end: Offset(4) };
+
+    #[test]
+    fn a_push_keeps_its_bytes() {
+        let item = Item {
+            partition: PartitionId { topic: id(), index: 2 },
+            epoch: LeaderEpoch(5),
+            step: Step::Probe,
+            watermark: Offset(6),
+            start: Offset(7),
+            payload_len: 300,
+            is_throttled: true,
+        };
+        check(Push { version: 9, items: vec![item] }, "09 01 ID 04 0a 00 0c 0e ac 02 01");
+        check(Step::Append { after: AT }, "01 01 06 08");
+        let leader = EpochEnd { epoch: None, end: Offset(1) };
+        check(Step::Truncate { at: AT, leader }, "02 01 06 08 00 02");
+        check(Step::Reset { at: AT }, "03 01 06 08");
+    }
+
+    #[test]
+    fn a_receipt_keeps_its_bytes() {
+        let at = Verdict::At(Position { start: Offset(1), last: AT });
+        let verdicts = vec![at, Verdict::Declined, Verdict::Corrupt];
+        check(Receipt { verdicts, allowance: 9 }, "03 00 02 01 06 08 01 02 09");
+    }
+}
