@@ -100,6 +100,8 @@ impl Broker {
         let mut tidy_at = None;
         loop {
             sleep(self.view().settings.leader_imbalance_check_interval).await;
+            // A change of voters can leave a replaced one behind, and changes no image.
+            self.align_members().await;
             let version = self.image().version();
             if tidy_at != Some(version) {
                 let restore = self.view().settings.auto_leader_rebalance.then_some(RestoreLeaders);
