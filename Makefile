@@ -4,7 +4,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
 .PHONY: help release run cluster deps build-tests test test-rust test-go test-clients test-image \
-	lint bench fuzz sim faults
+	test-sim lint bench fuzz sim sim-rules faults
 
 PYTHON ?= python3
 # Tests mostly wait for timers and other processes, so they outnumber two cores.
@@ -26,10 +26,13 @@ cluster: release ## Run three nodes on ports 9092 to 9094 until Ctrl-C
 release: ## Build target/release/carril
 	cargo build --locked --release -p carril
 
-test: test-rust test-go test-clients ## Run the unit tests, then real clients against the binary
+test: test-rust test-sim test-go test-clients ## Run the unit tests, then real clients against the binary
 
 test-rust: build-tests ## Run the crates' tests
-	cargo test --locked --workspace
+	cargo test --locked --workspace --exclude carril-sim
+
+test-sim: ## Run the simulator's scenarios and 300 random clusters
+	$(MAKE) sim SIM_SEEDS=300
 
 test-go: ## Run the benchmark's own tests
 	go -C tests/bench test ./...
@@ -45,7 +48,10 @@ faults: build-tests deps ## Run the long fault tests on real processes
 	$(PYTEST) tests/faults $(ARGS)
 
 sim: ## Run SIM_SEEDS simulated clusters (default 10000)
-	SIM_SEEDS=$(SIM_SEEDS) cargo test --locked --release -p carril-sim
+	SIM_SEEDS=$(SIM_SEEDS) cargo test --locked --profile sim -p carril-sim
+
+sim-rules: ## Take each safety rule out of a copy of the tree, and see the simulator notice
+	tests/sim/knock-out.sh $(ARGS)
 
 fuzz: ## Fuzz each target for FUZZ_SECONDS (default 60); ARGS= names targets
 	tests/fuzz/run.sh $(ARGS)
@@ -68,7 +74,7 @@ lint: deps ## Check formatting and lints in every language
 
 # One build for the binary and the tests: apart, their features would differ and much compile twice.
 build-tests:
-	cargo build --locked --workspace --all-targets
+	cargo build --locked --workspace --exclude carril-sim --all-targets
 
 deps: .deps/venv/installed .deps/venv-old/installed ## Install what the tests and linters need
 	tests/install-packages.sh kcat strace shellcheck ip=iproute2 nft=nftables mvn=maven \

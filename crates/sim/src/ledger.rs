@@ -17,7 +17,7 @@ pub struct Record {
 
 /// Who sent a record, and as which of its own. It is the record's key, and no two are the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Sender {
+pub(crate) struct Sender {
     pub writer: u32,
     pub serial: u32,
 }
@@ -56,9 +56,10 @@ pub(crate) enum Sighting {
 }
 
 impl Sender {
-    /// A record of this sender with a value of `size` bytes.
-    pub fn record(self, size: usize) -> Record {
+    /// The sender's next record, with a value of `size` bytes.
+    pub fn record(&mut self, size: usize) -> Record {
         let key = [self.writer.to_be_bytes(), self.serial.to_be_bytes()].concat();
+        self.serial += 1;
         Record { key, value: vec![self.serial as u8; size] }
     }
 

@@ -21,7 +21,7 @@ mod trace;
 pub use clients::{Clients, read_log};
 pub use cluster::Cluster;
 pub use invariant::Invariant;
-pub use ledger::{Record, Sender};
+pub use ledger::Record;
 pub use machine::Machine;
 pub use nemesis::chaos;
 pub use network::Network;

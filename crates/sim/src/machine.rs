@@ -1,9 +1,10 @@
 //! One machine: its disk, its clock, and the broker's process that comes and goes on it.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::Duration;
 
 use carril_broker::{Broker, Environment};
@@ -22,7 +23,7 @@ use crate::trace::{self, note, require};
 const DATA_DIR: &str = "/data";
 /// The true time of day when a run begins.
 pub(crate) const DAWN: Timestamp = Timestamp(1_800_000_000_000);
-const USUAL_DISK_DELAY_MS: u64 = 2;
+const USUAL_DISK_DELAY_MS: Range<u64> = 0..3;
 
 /// Short enough for much to happen in a few seconds.
 const SETTINGS: [(&str, &str); 8] = [
@@ -41,7 +42,7 @@ pub struct Machine {
     pub id: NodeId,
     network: Network,
     skew_ms: Arc<AtomicI64>,
-    max_disk_delay_ms: Arc<AtomicU64>,
+    disk_delay_ms: Arc<Mutex<Range<u64>>>,
     state: Mutex<State>,
 }
 
@@ -65,12 +66,12 @@ struct Process {
 
 impl Machine {
     pub(crate) fn new(id: NodeId, network: Network, mut rng: fastrand::Rng) -> Arc<Self> {
-        let max_disk_delay_ms = Arc::new(AtomicU64::new(USUAL_DISK_DELAY_MS));
-        let disk = new_disk(&mut rng, &max_disk_delay_ms);
+        let disk_delay_ms = Arc::new(Mutex::new(USUAL_DISK_DELAY_MS));
+        let disk = new_disk(&mut rng, &disk_delay_ms);
         let settings = SETTINGS.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
         let state = State { rng, disk, settings, process: None, may_fail: false, failure: None };
         let (skew_ms, state) = (Arc::default(), Mutex::new(state));
-        let machine = Arc::new(Self { id, network, skew_ms, max_disk_delay_ms, state });
+        let machine = Arc::new(Self { id, network, skew_ms, disk_delay_ms, state });
         machine.network.close_port(id);
         machine.set("node.id", id);
         machine
@@ -115,11 +116,10 @@ impl Machine {
         self.skew_ms.store(milliseconds, Relaxed);
     }
 
-    /// Each job waits for up to `limit`, so they overtake one another. `None` ends that.
-    pub fn slow_disk(&self, limit: Option<Duration>) {
-        note!("the disk of {} is slowed by {limit:?}", self.id);
-        let limit = limit.map_or(USUAL_DISK_DELAY_MS, |limit| limit.as_millis() as u64);
-        self.max_disk_delay_ms.store(limit, Relaxed);
+    /// Each new job waits for a time of its own, so jobs overtake one another. `None` ends that.
+    pub fn slow_disk(&self, milliseconds: Option<Range<u64>>) {
+        note!("the disk of {} is slowed by {milliseconds:?} ms", self.id);
+        *self.disk_delay_ms.lock() = milliseconds.unwrap_or(USUAL_DISK_DELAY_MS);
     }
 
     /// Starts the process, unless it runs.
@@ -168,7 +168,7 @@ impl Machine {
     pub fn wipe(&self) {
         note!("wipe {}", self.id);
         let mut state = self.state.lock();
-        state.disk = new_disk(&mut state.rng, &self.max_disk_delay_ms);
+        state.disk = new_disk(&mut state.rng, &self.disk_delay_ms);
     }
 
     /// Whether the node has written down its cluster, and has the vote that it wants.
@@ -261,10 +261,10 @@ impl Process {
     }
 }
 
-fn new_disk(rng: &mut fastrand::Rng, max_delay_ms: &Arc<AtomicU64>) -> MemoryDisk {
-    let (delays, max_delay_ms) = (Mutex::new(rng.fork()), max_delay_ms.clone());
+fn new_disk(rng: &mut fastrand::Rng, delay_ms: &Arc<Mutex<Range<u64>>>) -> MemoryDisk {
+    let (delays, delay_ms) = (Mutex::new(rng.fork()), delay_ms.clone());
     MemoryDisk::new(rng.u64(..)).with_offload(move |job: Job| {
-        let delay = Duration::from_millis(delays.lock().u64(..=max_delay_ms.load(Relaxed)));
+        let delay = Duration::from_millis(delays.lock().u64(delay_ms.lock().clone()));
         tokio::spawn(async move {
             sleep(delay).await;
             job();

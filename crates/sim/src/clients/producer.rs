@@ -8,13 +8,13 @@ use bytes::Bytes;
 use carril_broker::{Acks, Broker, Receipt};
 use carril_wire::batch::BatchBuilder;
 use carril_wire::{ErrorCode, NodeId, Offset, PartitionId, ProducerId};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::{Client, Target};
-use crate::ledger::Sighting;
+use crate::ledger::{Sender, Sighting};
 use crate::machine::DAWN;
 use crate::trace::{self, note, require};
-use crate::{Cluster, Record, Sender};
+use crate::{Cluster, Record};
 
 const MAX_IN_FLIGHT: usize = 5;
 /// About this many rounds share a producer id.
@@ -59,13 +59,25 @@ pub(super) async fn produce_carelessly(mut client: Client, target: Target) {
         client.pause(600).await;
         client.refresh();
         let Some((partition, _, leader)) = client.look_up(target) else { continue };
-        let mut sender = client.cluster.ledger.lock().new_sender();
-        let Batch { bytes, .. } = Batch::new(&mut client.rng, &mut sender, BatchBuilder::new());
-        let patience = client.patience();
-        let write = async move |broker: Arc<Broker>| {
-            append(&broker, partition, bytes, Acks::Leader).await.map(drop)
+        let (patience, size) = (client.patience(), client.rng.usize(..200));
+        _ = timeout(patience, client.cluster.write(leader, partition, Acks::Leader, size)).await;
+    }
+}
+
+impl Cluster {
+    /// Sends `node` one record with `size` bytes, once. An acknowledgement by all is binding.
+    pub async fn write(&self, node: NodeId, id: PartitionId, acks: Acks, size: usize) -> Outcome {
+        let record = self.ledger.lock().new_sender().record(size);
+        let Batch { records, bytes } = Batch::of(vec![record], BatchBuilder::new());
+        let work = async move |broker: Arc<Broker>| {
+            acknowledgement(append(&broker, id, bytes, acks).await).await
         };
-        client.cluster.request(leader, patience, write).await;
+        let answer = self.request(node, Duration::MAX, work).await;
+        let base = answer.unwrap_or(Err(ErrorCode::NetworkException))?;
+        if acks == Acks::All {
+            self.ledger.lock().witness(id, Sighting::Acknowledged, [base].into_iter().zip(records));
+        }
+        Ok(base)
     }
 }
 
@@ -104,7 +116,8 @@ impl Session {
         for _ in 0..rng.usize(1..=self.window) {
             let mut builder = BatchBuilder::new();
             builder.producer(self.id, 0, self.sender.serial as i32);
-            self.unacknowledged.push_back(Batch::new(rng, &mut self.sender, builder));
+            let records = (0..rng.usize(1..=3)).map(|_| self.sender.record(rng.usize(..60)));
+            self.unacknowledged.push_back(Batch::of(records.collect(), builder));
         }
     }
 
@@ -143,14 +156,9 @@ impl Session {
 }
 
 impl Batch {
-    fn new(rng: &mut fastrand::Rng, sender: &mut Sender, mut builder: BatchBuilder) -> Self {
-        let mut records = Vec::new();
-        for _ in 0..rng.usize(1..=3) {
-            let record = sender.record(rng.usize(..60));
-            builder.push(DAWN + trace::elapsed(), Some(&record.key), Some(&record.value));
-            records.push(record);
-            sender.serial += 1;
-        }
+    fn of(records: Vec<Record>, mut builder: BatchBuilder) -> Self {
+        let now = DAWN + trace::elapsed();
+        records.iter().for_each(|record| builder.push(now, Some(&record.key), Some(&record.value)));
         Self { records, bytes: builder.finish().to_bytes() }
     }
 }

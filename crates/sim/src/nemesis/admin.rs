@@ -78,7 +78,7 @@ impl Nemesis {
         let (leader, other) = (partition.leader?, self.pick(&partition.isr)?);
         (leader != other && !partition.is_reassigning()).then_some(())?;
         let replicas = partition.replicas.clone();
-        self.cluster.machine(leader).slow_disk(Some(self.span(200..1500)));
+        self.cluster.machine(leader).slow_disk(Some(0..self.draw(|rng| rng.u64(200..1500))));
         sleep(self.span(0..500)).await;
         let (topic, index) = (|| OFFSETS_TOPIC.to_owned(), id.index);
         let bounce = |broker: Arc<Broker>| {

@@ -142,7 +142,7 @@ impl Nemesis {
 
     pub(super) async fn slow_disk(&self) -> Option<()> {
         let machine = self.cluster.machine(self.victim()?);
-        machine.slow_disk(Some(self.span(20..1500)));
+        machine.slow_disk(Some(0..self.draw(|rng| rng.u64(20..1500))));
         sleep(self.span(500..5000)).await;
         machine.slow_disk(None);
         Some(())

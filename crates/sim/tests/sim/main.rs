@@ -1,3 +1,9 @@
 //! The random runs, and scripted scenarios on the same simulator.
 
+mod disks;
+mod failover;
+mod membership;
+mod moves;
 mod random;
+mod replication;
+mod stage;

@@ -1,0 +1,149 @@
+#!/usr/bin/env bash
+# Takes each safety rule out of a copy of the tree, and demands that the simulator notices.
+#
+# Usage: knock-out.sh [RULE...]     SIM_SEEDS bounds the random runs for each rule.
+#
+# The copy is built once, with every rule made conditional on the variable KNOCKED_OUT.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/../.."
+
+export SIM_SEEDS="${SIM_SEEDS:-300}" RUST_BACKTRACE=0
+unset SIM_SEED SIM_TRACE KNOCKED_OUT
+
+copy="$(mktemp -d)"
+trap 'rm -rf "$copy"' EXIT
+rules=()
+declare -A scenario_of is_random
+
+# rule NAME SCENARIO FILE OLD NEW: in NEW, OUT stands for "this rule is out". SCENARIO must then fail.
+rule() {
+  local name=$1 file=$copy/crates/$3 old=$4 text
+  local new=${5//OUT/"std::env::var(\"KNOCKED_OUT\").is_ok_and(|rule| rule == \"$name\")"}
+  text="$(<"$file")"
+  if [[ $text != *"$old"* || $text == *"$old"*"$old"* ]]; then
+    echo "$name: crates/$3 must contain this exactly once, so update the script: $old" >&2
+    exit 1
+  fi
+  printf '%s\n' "${text/"$old"/"$new"}" >"$file"
+  rules+=("$name")
+  scenario_of[$name]=$2
+}
+
+# The same, and the random runs must fail as well.
+random_rule() {
+  rule "$@"
+  is_random[$1]=yes
+}
+
+take_rules_out() {
+  rule elect-only-complete-replicas a_stale_replica_is_never_elected \
+    controller/src/transition.rs \
+    'else if self.policy.allows_unclean_election' \
+    'else if OUT || self.policy.allows_unclean_election'
+  random_rule truncate-by-epoch a_deposed_leader_gives_up_what_only_it_holds \
+    replication/src/step.rs \
+    'if nearest.epoch == at.epoch &&' \
+    'if OUT && at.end <= own.last.end || nearest.epoch == at.epoch &&'
+  random_rule never-truncate-to-the-watermark a_follower_that_truncates_keeps_committed_records \
+    broker/src/replica/following.rs \
+    'state.log.truncate(to)' \
+    'state.log.truncate(if OUT { state.watermark } else { to })'
+  rule follow-only-in-the-epoch a_follower_takes_nothing_from_a_deposed_leader \
+    broker/src/replica/following.rs \
+    'if !matches!(state.role, Role::Following' \
+    'if !OUT && !matches!(state.role, Role::Following'
+  rule read-only-in-the-epoch a_read_in_a_past_epoch_is_refused \
+    broker/src/replica/read.rs \
+    'check_epoch(read.epoch)' \
+    'check_epoch(read.epoch.filter(|_| !OUT))'
+  random_rule compare-and-set-the-isr a_late_proposal_for_the_in_sync_set_changes_nothing \
+    controller/src/isr.rs \
+    'check_partition_epoch(before, call.partition_epoch)?;' \
+    'if !OUT { check_partition_epoch(before, call.partition_epoch)?; }'
+  random_rule wait-for-old-members a_leader_waits_for_a_follower_until_its_removal_is_committed \
+    replication/src/leader.rs \
+    'fn waits_for(&self, follower: &Progress) -> bool {' \
+    'fn waits_for(&self, follower: &Progress) -> bool {
+      let leaves = |open: &Proposal| !open.staying.contains(&follower.node);
+      if OUT && self.isr.contains(&follower.node) && self.proposal.iter().any(leaves) {
+        return false;
+      }'
+  random_rule wait-for-proposed-members a_leader_waits_for_a_follower_as_soon_as_it_has_proposed_it \
+    replication/src/leader.rs \
+    '|| proposed.any(' \
+    '|| !OUT && proposed.any('
+  rule join-only-in-the-current-run a_wiped_node_is_not_let_in_by_a_late_proposal \
+    controller/src/isr.rs \
+    'if lookup::is_active_run(' \
+    'if OUT || lookup::is_active_run('
+  random_rule stop-the-watermark-below-the-minimum the_watermark_stands_still_below \
+    replication/src/leader.rs \
+    'if self.has_enough_replicas() {' \
+    'if OUT || self.has_enough_replicas() {'
+  random_rule distrust-an-unclean-stop the_last_replica_does_not_lead_after_a_power_cut \
+    controller/src/nodes.rs \
+    'Some(_) => Self::WhatWasSynced,' \
+    'Some(_) => if OUT { Self::Everything } else { Self::WhatWasSynced },'
+  rule withhold-the-latest-offset a_new_leader_names_no_latest_offset \
+    replication/src/leader.rs \
+    'self.watermark >= self.epoch_start' \
+    'OUT || self.watermark >= self.epoch_start'
+  random_rule acknowledge-only-in-the-epoch a_write_is_not_acknowledged_when_its_offset \
+    broker/src/replica/role.rs \
+    'self.awaiting_commit.fail(ErrorCode::NotLeaderOrFollower);' \
+    'if !OUT { self.awaiting_commit.fail(ErrorCode::NotLeaderOrFollower); }'
+  random_rule coordinate-only-in-the-epoch a_coordinator_writes_nothing_once \
+    broker/src/replica/append.rs \
+    'epoch: Some(epoch),' \
+    'epoch: Some(epoch).filter(|_| !OUT),'
+  rule rejoin-as-a-new-member a_voter_that_lost_its_disk_has_no_vote \
+    broker/src/broker.rs \
+    'DirectoryId::random(rng)' \
+    'if OUT { DirectoryId::random(&mut fastrand::Rng::with_seed(node.0 as u64)) }
+     else { DirectoryId::random(rng) }'
+  rule sync-the-data-directory a_new_data_directory_survives_a_power_cut \
+    broker/src/data_dir.rs \
+    'self.path.ancestors().skip(1)' \
+    'self.path.ancestors().skip(1).filter(|_| !OUT)'
+  rule settle-before-syncing a_syncing_follower_that_restarted_on_a_full_disk \
+    broker/src/replica/maintenance.rs \
+    'if let Err(error) = state.log.settle()' \
+    'if !OUT && let Err(error) = state.log.settle()'
+}
+
+# Prints the path of the simulator's tests. What the checkout has built already is not built again.
+build() {
+  if [[ -d target/sim ]]; then
+    mkdir "$copy/target"
+    cp -a target/sim "$copy/target/"
+  fi
+  (cd "$copy" && CARGO_TARGET_DIR=target cargo test --locked --profile sim -p carril-sim \
+    --test sim --no-run --message-format json-render-diagnostics) |
+    sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'
+}
+
+# must_fail RULE TEST: prints the seed and the invariant by which TEST fails without RULE.
+must_fail() {
+  local finding
+  finding="$(KNOCKED_OUT=$1 "$tests" "$2" 2>&1 | grep -m 1 -o 'seed [0-9]* broke .*' || true)"
+  printf '  %-14s %s\n' "$3" "${finding:-NOT NOTICED by $2}" | cut -c -160
+  [[ -n $finding ]]
+}
+
+cp -a Cargo.toml Cargo.lock crates "$copy/"
+take_rules_out
+tests="$(build)"
+
+echo "with every rule in place"
+SIM_SEEDS=4 "$tests" --quiet
+
+status=0
+(($#)) || set -- "${rules[@]}"
+for name in "$@"; do
+  echo "without $name"
+  must_fail "$name" "${scenario_of[$name]:?is not a rule}" scenario || status=1
+  if [[ -v is_random[$name] ]]; then
+    must_fail "$name" random_faults random || status=1
+  fi
+done
+exit "$status"
