@@ -109,6 +109,10 @@ take_rules_out() {
     broker/src/replica/maintenance.rs \
     'if let Err(error) = state.log.settle()' \
     'if !OUT && let Err(error) = state.log.settle()'
+  rule drop-replaced-voters a_replaced_voter_leaves_the_quorum \
+    broker/src/control/chores.rs \
+    'self.align_members().await;' \
+    'if !OUT { self.align_members().await; }'
 }
 
 # Prints the path of the simulator's tests. What the checkout has built already is not built again.

@@ -1,6 +1,7 @@
 //! All that clients and the audit have seen committed. Each new sighting must fit the others.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use carril_wire::{LeaderEpoch, Offset, PartitionId, ProducerId};
 
@@ -67,6 +68,15 @@ impl Sender {
     pub fn of(record: &Record) -> Option<Self> {
         let both = u64::from_be_bytes(record.key[..].try_into().ok()?);
         Some(Self { writer: (both >> 32) as u32, serial: both as u32 })
+    }
+}
+
+impl fmt::Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match Sender::of(self) {
+            Some(Sender { writer, serial }) => write!(f, "record {serial} of writer {writer}"),
+            None => write!(f, "\"{}\"", self.value.escape_ascii()),
+        }
     }
 }
 
@@ -142,8 +152,10 @@ impl History {
                 Sighting::Read => Invariant::OffsetShowsOneRecord,
                 Sighting::Acknowledged => Invariant::AcknowledgedRecordIsNeverLost,
             };
-            let (name, was, is) = (&self.name, Sender::of(known), Sender::of(&record));
-            trace::violate(broken, format!("{name} had {was:?} at {offset}, and now {is:?}"));
+            trace::violate(
+                broken,
+                format!("{} had {known} at {offset}, and now {record}", self.name),
+            );
         }
     }
 

@@ -136,8 +136,29 @@ impl Nemesis {
     pub(super) async fn strand(&self) -> Option<()> {
         let noticed = self.span(100..2000);
         let held = noticed + self.span(0..5000);
-        self.cluster.network.strand_some(self.victim()?, noticed, held).await;
+        let link = (self.victim()?, self.cluster.controller()?.me().id);
+        self.cluster.network.strand(link, noticed, held).await;
         Some(())
+    }
+
+    /// A follower drops out, returns and drops out again, while its leader's first word of its
+    /// return is stuck on the way to the controller.
+    pub(super) async fn flapping_follower(&self) -> Option<()> {
+        let ((id, partition), network) = (self.any_partition()?, &self.cluster.network);
+        let (leader, controller) = (partition.leader?, self.cluster.controller()?.me().id);
+        let mut followers = partition.isr.clone();
+        followers.retain(|node| ![leader, controller].contains(node));
+        let follower = self.pick(&followers)?;
+        let is_in =
+            || self.cluster.image().partition(id).is_some_and(|p| p.isr.contains(&follower));
+        let link = [(leader, follower)];
+        network.cut(&link);
+        self.cluster.eventually(self.span(1000..3000), || !is_in()).await;
+        sleep(self.span(0..200)).await;
+        network.heal(&link);
+        network.strand((leader, controller), self.span(100..500), self.span(1500..4000)).await;
+        self.cluster.eventually(self.span(500..1500), is_in).await;
+        self.cut(&link).await
     }
 
     pub(super) async fn slow_disk(&self) -> Option<()> {

@@ -90,16 +90,18 @@ impl Network {
     pub fn reset_some(&self, host: NodeId) {
         note!("reset connections of {host}");
         let mut fabric = self.0.lock();
-        for id in fabric.pick_half(|pipe| pipe.from == host) {
+        let mut broken = fabric.find(|pipe| pipe.from == host);
+        broken.retain(|_| fabric.rng.bool());
+        for id in broken {
             [id, id ^ 1].into_iter().for_each(|id| fabric.with_pipe(id, Pipe::reset));
         }
     }
 
-    /// Holds up what `host` sends on about half of the connections that it has opened. Its end of
-    /// them breaks after `noticed`, yet what it had sent arrives after `held`, behind its retries.
-    pub async fn strand_some(&self, host: NodeId, noticed: Duration, held: Duration) {
-        note!("strand connections of {host} for {noticed:?}, their bytes for {held:?}");
-        let mut stranded = self.0.lock().pick_half(|pipe| pipe.from == host);
+    /// Holds up what `from` sends on the connections that it has opened to `to`. Its end of them
+    /// breaks after `noticed`, yet what it had sent arrives after `held`, behind its retries.
+    pub async fn strand(&self, (from, to): (NodeId, NodeId), noticed: Duration, held: Duration) {
+        note!("strand connections from {from} to {to} for {noticed:?}, their bytes for {held:?}");
+        let mut stranded = self.0.lock().find(|pipe| (pipe.from, pipe.to) == (from, to));
         stranded.retain(|id| id % 2 == 0);
         let until = Instant::now() + held;
         stranded.iter().for_each(|&id| self.0.lock().with_pipe(id, |pipe| pipe.strand(until)));
@@ -170,9 +172,8 @@ impl Fabric {
         self.pipes.get_mut(&id).map(change);
     }
 
-    fn pick_half(&mut self, is_wanted: impl Fn(&Pipe) -> bool) -> Vec<u64> {
-        let picked = self.pipes.iter().filter(|(_, pipe)| is_wanted(pipe) && self.rng.bool());
-        picked.map(|(id, _)| *id).collect()
+    fn find(&self, is_wanted: impl Fn(&Pipe) -> bool) -> Vec<u64> {
+        self.pipes.iter().filter(|(_, pipe)| is_wanted(pipe)).map(|(id, _)| *id).collect()
     }
 
     fn wake_all(&mut self) {

@@ -20,7 +20,7 @@ const SHORT_WRITE_ODDS: u32 = 20;
 /// One direction. It lasts as long as its reader.
 pub(super) struct Pipe {
     pub from: NodeId,
-    to: NodeId,
+    pub to: NodeId,
     /// Each with the earliest time at which it arrives.
     segments: VecDeque<(Instant, Segment)>,
     held_until: Option<Instant>,
