@@ -77,7 +77,8 @@ impl Progress {
             Step::Append { after } => Some(after.end),
             _ => None,
         };
-        self.told = matches!(sent.step, Step::Append { .. }).then_some(sent.watermark);
+        // A log that has grown may have done so by a late step, and then ignored this one.
+        self.told = (sent.step == Step::Append { after: report.1.last }).then_some(sent.watermark);
         let has_caught_up = self.matched >= Some(sent.end);
         if self.matched == Some(log.position().last.end) {
             self.behind_since = None;

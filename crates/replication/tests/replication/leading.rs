@@ -56,6 +56,19 @@ fn an_answer_from_before_a_follower_was_doubted_counts_for_nothing() {
 }
 
 #[test]
+fn a_follower_is_told_the_watermark_again_if_a_late_step_overtook_the_one_that_carried_it() {
+    let (log, mut follower) = (Log::of(&[0, 0]), Log::of(&[0]));
+    let mut leader = lead(&log, &[1, 2]);
+    catch_up(&mut leader, &log, 2, &mut log.clone());
+    leader.advance(log.end());
+    exchange(&mut leader, &log, 3, &mut follower);
+    follower.epochs.push(0);
+    exchange(&mut leader, &log, 3, &mut follower);
+    let step = exchange(&mut leader, &log, 3, &mut follower);
+    assert_eq!(step, Some(Step::Append { after: log.position().last }));
+}
+
+#[test]
 fn an_idle_partition_needs_no_message_and_no_review() {
     let log = Log::of(&[0; 3]);
     let (mut leader, mut followers) = (lead(&log, &[1, 2, 3]), [log.clone(), log.clone()]);
