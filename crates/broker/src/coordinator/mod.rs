@@ -102,10 +102,9 @@ impl Broker {
     ) -> impl Future<Output = Result<C::Answer, Refusal>> + use<C> {
         let (reply, answer) = oneshot::channel();
         let running = self.coordinators.0.lock();
-        let sent = home
-            .and_then(|home| running.get(&home))
-            .map(|(_, inbox)| inbox.try_send((request, reply)));
-        let is_overloaded = matches!(sent, Some(Err(TrySendError::Full(_))));
+        let is_overloaded = home.and_then(|home| running.get(&home)).is_some_and(|(_, inbox)| {
+            matches!(inbox.try_send((request, reply)), Err(TrySendError::Full(_)))
+        });
         async move {
             match answer.await {
                 Ok(reply) => C::answer(reply),

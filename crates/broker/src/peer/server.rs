@@ -91,7 +91,10 @@ impl Broker {
                 Request::Enrol(Enrol(register)) => to::<Enrol>(broker.enrol(register).await),
                 Request::Beat(beat) => to::<Beat>(broker.take_heartbeat(beat)),
                 Request::Decide(Decide(commands)) => to::<Decide>(broker.decide(commands).await),
-                Request::Reach(Reach(version)) => to::<Reach>(broker.reach(version).await),
+                Request::Reach(Reach(version)) => {
+                    broker.reach(version).await;
+                    to::<Reach>(())
+                }
                 Request::Positions(asked) => to::<Positions>(broker.positions(asked).await),
                 Request::Watermarks(Watermarks(ids)) => {
                     to::<Watermarks>(broker.own_watermarks(&ids))
