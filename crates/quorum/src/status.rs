@@ -26,6 +26,8 @@ pub struct Status {
     pub voters: BTreeSet<Member>,
     /// During a change of voters, the earlier ones, of whom a majority is needed too.
     pub former_voters: Option<BTreeSet<Member>>,
+    /// The voters as of the last change that is complete and committed.
+    pub settled_voters: BTreeSet<Member>,
     pub learners: BTreeSet<Member>,
     pub committed: u64,
     pub applied: u64,
@@ -52,12 +54,14 @@ impl Leadership {
 impl Status {
     pub(crate) fn of(metrics: &Metrics) -> Self {
         let roster = Roster::from(metrics.membership_config.membership());
+        let committed = Roster::from(metrics.committed_membership_config.membership());
         let matched = metrics.replication.iter().flatten();
         Self {
             leader: metrics.current_leader,
             term: metrics.current_term,
             voters: roster.voters,
             former_voters: roster.former_voters,
+            settled_voters: committed.former_voters.unwrap_or(committed.voters),
             learners: roster.learners,
             committed: metrics.local_committed.index().unwrap_or(0),
             applied: metrics.last_applied.index().unwrap_or(0),

@@ -63,9 +63,11 @@ impl Broker {
         answer.ok_or_else(unknown_outcome)?
     }
 
-    /// `None` if this node is not the controller.
+    /// `None` if this node is not the controller. A change of voters shows only once it is
+    /// complete: until then the old voters are still needed, and must not seem free to go.
     pub(crate) fn report_quorum(&self) -> Option<QuorumReport> {
         let status = self.quorum.status();
+        let members = &status.voters | &status.learners;
         let describe = |member: &Member| {
             let progress = status.progress.get(member);
             let (end, silence) = progress.map_or((None, None), |p| (p.matched, p.silence));
@@ -75,8 +77,8 @@ impl Broker {
             leader: self.me.id,
             term: status.term,
             committed: status.committed,
-            voters: status.voters.iter().map(describe).collect(),
-            learners: status.learners.iter().map(describe).collect(),
+            voters: status.settled_voters.iter().map(describe).collect(),
+            learners: members.difference(&status.settled_voters).map(describe).collect(),
         })
     }
 

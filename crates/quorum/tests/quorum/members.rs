@@ -67,6 +67,7 @@ async fn an_interrupted_change_of_voters_is_finished_by_the_next_leader() {
     let interrupted = timeout(Duration::from_millis(500), leader.set_voters(goal.clone())).await;
     assert!(interrupted.is_err());
     assert_eq!(leader.status().former_voters, Some(cluster.members(0..3)));
+    assert_eq!(leader.status().settled_voters, cluster.members(0..3));
 
     cluster.cut_power(0);
     cluster.start(0).await.unwrap();
