@@ -12,7 +12,8 @@ WORKERS ?= 3
 SIM_SEEDS ?= 10000
 
 TOOLS := $(CURDIR)/.deps/venv/bin
-PYTEST := $(TOOLS)/pytest -c tests/pyproject.toml
+# A test that runs make must not inherit these flags for pytest.
+PYTEST := env -u MAKEFLAGS -u ARGS $(TOOLS)/pytest -c tests/pyproject.toml
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' Makefile

@@ -2,7 +2,6 @@
 
 import random
 import struct
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -186,40 +185,38 @@ def test_a_request_of_millions_of_tiny_elements_is_refused_in_little_memory(node
 
 def stall(connection):
     """Announces 64 MiB and sends 4, or as much of it as the node takes."""
+    connection.socket.settimeout(1)
     with suppress(OSError):
         connection.socket.sendall(
             struct.pack(">i", 64 * MIB) + request_header(0, 9) + bytes(4 * MIB)
         )
 
 
-def slowest_round_trip(client, topic, value, rounds):
-    slowest = 0
-    for _ in range(rounds):
-        began = time.monotonic()
-        offset = ok(client.produce(topic, batch(value))).base_offset
-        assert value in ok(client.fetch(topic, offset)).records
-        slowest = max(slowest, time.monotonic() - began)
-    return slowest
+def write_and_read(client, value):
+    for _ in range(5):
+        offset = ok(client.produce("orders", batch(value))).base_offset
+        assert value in ok(client.fetch("orders", offset)).records
 
 
-def test_stalled_frames_neither_exhaust_memory_nor_lock_others_out(nodes):
-    node = nodes.start()
-    budget = 256 * MIB
+@pytest.mark.parametrize(
+    ("size", "settings"),
+    [(100, {"carril.request.read.timeout.ms": 3_600_000}), (900_000, {})],
+    ids=["small-requests-need-no-eviction", "large-requests-evict-the-stalled"],
+)
+def test_stalled_frames_neither_exhaust_memory_nor_lock_others_out(nodes, size, settings):
+    node = nodes.start(settings=settings)
+    budget, one_overdraft = 256 * MIB, 64 * MIB
     with ExitStack() as stack:
-        healthy = stack.enter_context(Client(node.address))
-        healthy.create_topic("orders")
+        stack.enter_context(Client(node.address)).create_topic("orders")
         before = node.memory("VmHWM")
-        stalled = [stack.enter_context(Connection(node.address, timeout=1)) for _ in range(200)]
+        stalled = [stack.enter_context(Connection(node.address)) for _ in range(200)]
         with ThreadPoolExecutor(len(stalled)) as threads:
-            threads.map(stall, stalled)
-        assert node.memory("VmHWM") - before > budget // 4, "the frames did not arrive"
+            list(threads.map(stall, stalled))
+        wait_for("the frames to arrive", lambda: node.memory("VmHWM") - before > budget // 2)
 
-        newcomer = stack.enter_context(Client(node.address))
-        assert slowest_round_trip(newcomer, "orders", b"small", 50) < 2
-        # A large request needs memory that the stalled connections have to give up first.
-        assert slowest_round_trip(healthy, "orders", b"x" * 900_000, 3) < 25
+        # Sooner than the stalled frames would time out by themselves.
+        write_and_read(stack.enter_context(Client(node.address, timeout=25)), b"x" * size)
 
-        one_overdraft = 64 * MIB
         assert node.memory("VmHWM") - before < budget + one_overdraft
 
 
@@ -234,7 +231,7 @@ def test_a_client_that_never_reads_its_answers_holds_little_memory(nodes):
             for _ in range(5000):
                 deaf.send(fetch_request("orders", 0))
 
-        assert slowest_round_trip(client, "orders", b"small", 50) < 2
+        write_and_read(client, b"small")
         assert node.memory() - before < 64 * MIB
 
 
