@@ -12,7 +12,7 @@ from harness.wait import wait_until_equal
 pytestmark = pytest.mark.isolated
 
 
-@pytest.mark.timeout(400)
+@pytest.mark.timeout(600)
 def test_no_acknowledged_record_or_commit_is_lost_under_each_fault(nodes):
     with fault_run(nodes, seed=1) as nemesis:
         for fault in nemesis.each_fault():

@@ -78,9 +78,10 @@ def test_a_change_of_voters_that_cannot_work_is_refused_with_the_reason(cluster)
 def test_one_node_with_data_grows_into_three(nodes):
     cluster = Cluster(nodes)
     cluster.add(1).start()
+    # Clients get all three addresses now, or they might know only node 1 when it is wiped.
+    for node_id in (2, 3):
+        cluster.add(node_id)
     with traffic(cluster, "t") as workload:
-        for node_id in (2, 3):
-            cluster.add(node_id)
         cluster.point(1, [1, 2, 3]).restart()
         cluster.start(cluster.point(2, [1, 2, 3]), cluster.point(3, [1, 2, 3]))
         cluster.wait_voters({1, 2, 3})
@@ -97,18 +98,28 @@ def test_one_node_with_data_grows_into_three(nodes):
         cluster[1].start()
 
 
-def test_the_metadata_log_is_trimmed_and_a_new_node_starts_from_a_snapshot(cluster):
-    cluster.create_topic("t", configs={"retention.ms": 7654321})
-    cluster[3].stop()
-    log, sizes = cluster[1].data_dir / "metadata/log", []
-    with cluster.admin(cluster.quorum().leader) as admin:
-        for number in range(1, ENTRIES_PER_SNAPSHOT + 1):
-            ok(admin.try_configure(Resource.TOPIC, "t", {"segment.ms": 10**9 + number}))
-            sizes.append(len(log.read_bytes().rstrip(b"\0")))
-    wait_for("a shorter log", lambda: len(log.read_bytes().rstrip(b"\0")) < max(sizes) / 2)
+def test_the_metadata_log_is_trimmed_and_other_nodes_catch_up_from_a_snapshot(nodes):
+    cluster = Cluster(nodes)
+    cluster.add(1)
+    cluster.point(1, [1]).start()
+    cluster.join(2, voters=[1]).stop()
+    cluster.create_topic("t", configs={"retention.ms": 7654321}, replicas=1)
 
-    cluster[3].start()
-    cluster.join(4)
+    def log_size():
+        return len((cluster[1].data_dir / "metadata/log").read_bytes().rstrip(b"\0"))
+
+    def change(numbers):
+        with cluster.admin(1) as admin:
+            for number in numbers:
+                ok(admin.try_configure(Resource.TOPIC, "t", {"segment.ms": 10**9 + number}))
+
+    change(range(ENTRIES_PER_SNAPSHOT // 2))
+    half_full = log_size()
+    change(range(ENTRIES_PER_SNAPSHOT // 2, ENTRIES_PER_SNAPSHOT + 1))
+    wait_for("a shorter log", lambda: log_size() < half_full)
+
+    cluster[2].start()
+    cluster.join(3, voters=[1])
     cluster[1].restart()
     for node in cluster.settle():
         assert (node.data_dir / "metadata/snapshot").exists()

@@ -98,7 +98,7 @@ def test_a_node_with_a_full_disk_refuses_writes_and_returns_with_the_space(
 
     big = bytes(100_000)
     cluster.write("followed", big)
-    assert cluster.placement("followed").isr == {1, 2}
+    cluster.wait_isr("followed", {1, 2})
     with cluster.leader("led") as leader:
         assert error_of(leader.produce("led", batch(big))) == "KAFKA_STORAGE_ERROR"
         assert leader.values("led") == [b"before"]

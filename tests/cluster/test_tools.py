@@ -19,7 +19,7 @@ def cluster(nodes):
 
 @pytest.fixture
 def kafka(cluster, tools):
-    return lambda tool, *args: tools.run(tool, "--bootstrap-server", cluster.bootstrap, *args)
+    return lambda tool, *args: tools.run(tool, "--bootstrap-server", cluster[1].address, *args)
 
 
 @pytest.fixture

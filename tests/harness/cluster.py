@@ -10,7 +10,7 @@ from kafka import errors
 
 from harness.admin import Admin, Placement, Quorum
 from harness.batch import batch, read_batches
-from harness.client import ok
+from harness.client import error_of, ok
 from harness.fixtures import Nodes
 from harness.node import Node, clean_environment
 from harness.paths import BINARY
@@ -45,7 +45,7 @@ class Cluster:
 
     @property
     def bootstrap(self) -> str:
-        return ",".join(node.address for node in self.live)
+        return ",".join(node.address for node in self)
 
     def peer_address(self, node_id: int) -> str:
         return f"{self[node_id].host}:{self.peer_ports[node_id]}"
@@ -155,8 +155,16 @@ class Cluster:
         configs: Mapping[str, object] | None = None,
         replicas: int = -1,
     ) -> None:
-        with self.admin() as admin:
-            admin.create_topic(topic, partitions, configs, replicas)
+        """Asks again after a timeout, which is the answer if the controller died meanwhile."""
+
+        def is_created() -> bool:
+            with self.admin() as admin:
+                answer = admin.try_create_topic(topic, partitions, configs, replicas)
+            outcomes = ("NO_ERROR", "TOPIC_ALREADY_EXISTS", "REQUEST_TIMED_OUT")
+            assert error_of(answer) in outcomes, answer
+            return error_of(answer) != "REQUEST_TIMED_OUT"
+
+        wait_for(f"topic {topic}", is_created)
 
     def create_on(
         self, topic: str, replicas: Sequence[int], configs: Mapping[str, object] | None = None
