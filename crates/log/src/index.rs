@@ -113,7 +113,10 @@ impl Index {
 
     pub(crate) fn add(&self, mark: Mark) {
         let unsaved = &mut self.memory.lock().unsaved;
-        if let Err(place) = unsaved.binary_search_by_key(&mark.position, |known| known.position) {
+        // Appends come here all the time, and a search would touch memory that has gone cold.
+        if unsaved.last().is_none_or(|last| last.position < mark.position) {
+            unsaved.push(mark);
+        } else if let Err(place) = unsaved.binary_search_by_key(&mark.position, |m| m.position) {
             unsaved.insert(place, mark);
         }
     }
