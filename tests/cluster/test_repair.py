@@ -5,11 +5,12 @@ from contextlib import closing
 
 import pytest
 
+from harness.admin import Resource
 from harness.batch import batch
 from harness.client import error_of, ok
 from harness.cluster import Cluster, flip_bit, stored_values
 from harness.namespace import Namespace
-from harness.wait import wait_until_equal
+from harness.wait import wait_for, wait_until_equal
 
 VALUES = [b"record %d" % number for number in range(20)]
 
@@ -106,3 +107,16 @@ def test_a_node_with_a_full_disk_refuses_writes_and_returns_with_the_space(
         ballast.unlink()
         ok(leader.produce("led", batch(big)))
     cluster.settle()
+
+
+def test_lowering_retention_frees_the_full_disk_of_the_controller(small_disk, nodes, tmp_path):
+    cluster = Cluster(nodes, {"log.retention.check.interval.ms": 100})
+    cluster.add(1, prefix=small_disk.prefix).data_dir.symlink_to(tmp_path / "disk")
+    cluster.form().create_on("t", [1, 2, 3], {"segment.bytes": 1 << 20})
+    assert cluster.quorum().leader == 1
+
+    with cluster.leader("t") as leader:
+        big = batch(bytes(500_000))
+        wait_for("a full disk", lambda: leader.produce("t", big).error_code)
+        ok(leader.try_configure(Resource.TOPIC, "t", {"retention.bytes": 1 << 20}))
+        wait_for("space", lambda: leader.produce("t", big).error_code == 0)
