@@ -11,7 +11,7 @@ use carril_wire::batch::{
     Batch, BatchBuilder, Compression, HEADER_LEN, Keys, Rules, Timestamps, batches, check,
 };
 use carril_wire::{Timestamp, checksum};
-use lz4_flex::frame::{BlockMode, FrameEncoder, FrameInfo};
+use lz4_flex::frame::FrameEncoder;
 
 const NOW: Timestamp = Timestamp(1_700_000_000_000);
 const MAX_INFLATED_BYTES: usize = 256 * 1024;
@@ -51,7 +51,6 @@ enum Codec {
     Snappy,
     Xerial,
     Lz4,
-    LinkedLz4,
     Zstd,
 }
 
@@ -134,8 +133,7 @@ impl Codec {
             Self::Gzip => (Compression::Gzip, gzip(records)),
             Self::Snappy => (Compression::Snappy, snappy(records)),
             Self::Xerial => (Compression::Snappy, xerial(records)),
-            Self::Lz4 => (Compression::Lz4, lz4(BlockMode::Independent, records)),
-            Self::LinkedLz4 => (Compression::Lz4, lz4(BlockMode::Linked, records)),
+            Self::Lz4 => (Compression::Lz4, lz4(records)),
             Self::Zstd => (Compression::Zstd, zstd::bulk::compress(records, 1).unwrap()),
         };
         let mut batch = [header, &body].concat();
@@ -161,8 +159,8 @@ fn xerial(plain: &[u8]) -> Vec<u8> {
     b"\x82SNAPPY\0\0\0\0\x01\0\0\0\x01".iter().copied().chain(framed.flatten()).collect()
 }
 
-fn lz4(mode: BlockMode, plain: &[u8]) -> Vec<u8> {
-    let mut encoder = FrameEncoder::with_frame_info(FrameInfo::new().block_mode(mode), Vec::new());
+fn lz4(plain: &[u8]) -> Vec<u8> {
+    let mut encoder = FrameEncoder::new(Vec::new());
     for block in plain.chunks(1000) {
         encoder.write_all(block).and_then(|()| encoder.flush()).unwrap();
     }

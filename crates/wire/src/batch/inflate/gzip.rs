@@ -33,7 +33,7 @@ fn member(state: &mut Decompress, input: &mut &[u8], output: &mut Output<'_>) ->
     skip_header(input).ok_or(DAMAGED)?;
     let mut crc = Crc::new();
     loop {
-        let (status, written) = step(state, input, output.room(PIECE_BYTES).1).ok_or(DAMAGED)?;
+        let (status, written) = step(state, input, output.room(PIECE_BYTES)).ok_or(DAMAGED)?;
         crc.update(output.commit(written)?);
         if status == Status::StreamEnd {
             let trailer = [take(input), take(input)].map(|field| field.map(u32::from_le_bytes));

@@ -1,8 +1,10 @@
 //! One LZ4 frame, whose blocks are inflated straight into the output.
+//!
+//! The blocks must be independent, because Java consumers can read no others.
 
 use std::hash::Hasher;
 
-use lz4_flex::block::{DecompressError, decompress_into, decompress_into_with_dict};
+use lz4_flex::block::{DecompressError, decompress_into};
 use twox_hash::XxHash32;
 
 use super::{Compression, Invalid, Output, PIECE_BYTES, Stop, take};
@@ -10,8 +12,6 @@ use super::{Compression, Invalid, Output, PIECE_BYTES, Stop, take};
 const DAMAGED: Invalid = Invalid::Compressed(Compression::Lz4);
 
 const MAGIC: [u8; 4] = 0x184d_2204_u32.to_le_bytes();
-/// How far back a linked block can refer.
-const HISTORY_BYTES: usize = 64 * 1024;
 /// The bit of a block's length that marks it as not compressed.
 const STORED: u32 = 1 << 31;
 
@@ -20,13 +20,10 @@ const INDEPENDENT_BLOCKS: u8 = 0x20;
 const BLOCK_CHECKSUMS: u8 = 0x10;
 const CONTENT_SIZE: u8 = 0x08;
 const CONTENT_CHECKSUM: u8 = 0x04;
-const OPTIONS: u8 = INDEPENDENT_BLOCKS | BLOCK_CHECKSUMS | CONTENT_SIZE | CONTENT_CHECKSUM;
+const OPTIONS: u8 = BLOCK_CHECKSUMS | CONTENT_SIZE | CONTENT_CHECKSUM;
 
 pub(super) fn inflate(mut input: &[u8], output: &mut Output<'_>) -> Result<(), Stop> {
     let mut frame = Frame::open(&mut input).ok_or(DAMAGED)?;
-    if frame.flags & INDEPENDENT_BLOCKS == 0 {
-        output.history = HISTORY_BYTES;
-    }
     loop {
         match u32::from_le_bytes(take(&mut input).ok_or(DAMAGED)?) {
             0 if frame.is_closed_by(input, output.total) => return Ok(()),
@@ -53,7 +50,8 @@ impl Frame {
             _ => Some(u64::from_le_bytes(take(input)?)),
         };
         let hash = XxHash32::oneshot(0, &descriptor[..descriptor.len() - input.len()]);
-        let intact = flags & !OPTIONS == VERSION_1 && take(input)? == [(hash >> 8) as u8];
+        let intact = flags & !OPTIONS == VERSION_1 | INDEPENDENT_BLOCKS
+            && take(input)? == [(hash >> 8) as u8];
         let content_hash = (flags & CONTENT_CHECKSUM != 0).then(|| XxHash32::with_seed(0));
         let max_block_bytes = 1 << (8 + 2 * (sizes >> 4));
         intact.then_some(Self { flags, max_block_bytes, content_size, content_hash })
@@ -89,11 +87,7 @@ impl Frame {
         let ceiling = self.max_block_bytes.min(output.allowance());
         let mut size = PIECE_BYTES.max(4 * block.len()).min(ceiling);
         loop {
-            let outcome = match output.room(size) {
-                ([], room) => decompress_into(block, room),
-                (history, room) => decompress_into_with_dict(block, room, history),
-            };
-            match outcome {
+            match decompress_into(block, output.room(size)) {
                 Err(DecompressError::OutputTooSmall { .. }) if size < self.max_block_bytes => {
                     output.admit(size + 1)?;
                     size = ceiling.min(4 * size);

@@ -46,7 +46,7 @@ pub(super) fn inflate(
     consume: Consumer<'_>,
 ) -> Result<usize, Stop> {
     let buffer = BUFFER.take();
-    let mut output = Output { buffer, start: 0, end: 0, history: 0, total: 0, limit, consume };
+    let mut output = Output { buffer, start: 0, end: 0, total: 0, limit, consume };
     let outcome = match codec {
         Compression::None => output.copy(input),
         Compression::Gzip => gzip::inflate(input, &mut output),
@@ -66,8 +66,6 @@ struct Output<'a> {
     /// `start..end` is inflated but not consumed.
     start: usize,
     end: usize,
-    /// How many bytes before `end` the decompressor may refer back to.
-    history: usize,
     total: usize,
     limit: usize,
     consume: Consumer<'a>,
@@ -88,25 +86,20 @@ impl Output<'_> {
         }
     }
 
-    /// The latest output, as far back as `history`, and the `size` free bytes that follow it.
-    fn room(&mut self, size: usize) -> (&[u8], &mut [u8]) {
+    /// The `size` free bytes that follow the latest output.
+    fn room(&mut self, size: usize) -> &mut [u8] {
         if self.buffer.len() - self.end < size {
             self.make_room(size);
         }
-        let (past, free) = self.buffer.split_at_mut(self.end);
-        (&past[self.end.saturating_sub(self.history)..], &mut free[..size])
+        &mut self.buffer[self.end..][..size]
     }
 
     fn make_room(&mut self, size: usize) {
-        let spent = self.start.min(self.end.saturating_sub(self.history));
-        if spent > 0 {
-            self.buffer.copy_within(spent..self.end, 0);
-            self.start -= spent;
-            self.end -= spent;
+        if self.start > 0 {
+            self.buffer.copy_within(self.start..self.end, 0);
+            (self.start, self.end) = (0, self.end - self.start);
         }
-        // The slack keeps a run of tiny blocks from moving the history once each.
-        let wanted = self.end + size + self.history;
-        self.buffer.resize(wanted.max(self.buffer.len()), 0);
+        self.buffer.resize((self.end + size).max(self.buffer.len()), 0);
     }
 
     /// Hands on the first `size` bytes of the room, and returns them.
@@ -121,7 +114,7 @@ impl Output<'_> {
     /// Hands on bytes that were stored as they are.
     fn copy(&mut self, bytes: &[u8]) -> Result<(), Stop> {
         self.admit(bytes.len())?;
-        self.room(bytes.len()).1.copy_from_slice(bytes);
+        self.room(bytes.len()).copy_from_slice(bytes);
         self.commit(bytes.len()).map(drop)
     }
 }

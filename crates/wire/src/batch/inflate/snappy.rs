@@ -24,6 +24,6 @@ fn block(input: &[u8], output: &mut Output<'_>) -> Result<(), Stop> {
     let stated = snap::raw::decompress_len(input).ok();
     let size = stated.filter(|size| size / MAX_RATIO <= input.len()).ok_or(DAMAGED)?;
     output.admit(size)?;
-    snap::raw::Decoder::new().decompress(input, output.room(size).1).map_err(|_| DAMAGED)?;
+    snap::raw::Decoder::new().decompress(input, output.room(size)).map_err(|_| DAMAGED)?;
     output.commit(size).map(drop)
 }

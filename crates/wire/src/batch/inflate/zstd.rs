@@ -38,7 +38,7 @@ fn new_context() -> DCtx<'static> {
 fn frames(context: &mut DCtx<'_>, bytes: &[u8], output: &mut Output<'_>) -> Result<(), Stop> {
     let mut input = InBuffer::around(bytes);
     loop {
-        let mut room = OutBuffer::around(output.room(PIECE_BYTES).1);
+        let mut room = OutBuffer::around(output.room(PIECE_BYTES));
         let awaited = context.decompress_stream(&mut room, &mut input).map_err(|_| DAMAGED)?;
         let written = room.pos();
         output.commit(written)?;

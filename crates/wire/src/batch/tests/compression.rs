@@ -102,14 +102,21 @@ fn a_stream_that_is_cut_short_or_runs_on_is_invalid() {
 #[test]
 fn a_codecs_own_checksums_are_verified() {
     let plain = uniform(5, 20);
-    let linked_size = PACKINGS[5].1(&plain[HEADER_LEN..]).len();
+    let sized_frame = PACKINGS[5].1(&plain[HEADER_LEN..]).len();
     // Gzip's size and checksum; LZ4's content, block and header checksums.
-    for (packing, from_end) in [(0, 1), (0, 5), (6, 1), (6, 9), (5, linked_size - 14)] {
+    for (packing, from_end) in [(0, 1), (0, 5), (6, 1), (6, 9), (5, sized_frame - 14)] {
         let sent = edited(&packed(&plain, PACKINGS[packing]), |bytes| {
             *bytes.iter_mut().nth_back(from_end - 1).unwrap() ^= 1;
         });
         assert_eq!(refusal(sent, &RULES).0, Invalid::Compressed(PACKINGS[packing].0));
     }
+}
+
+#[test]
+fn linked_lz4_blocks_are_refused_because_java_cannot_read_them() {
+    let linked = |plain: &[u8]| lz4(FrameInfo::new().block_mode(BlockMode::Linked), plain);
+    let sent = packed(&uniform(5, 20), (Compression::Lz4, linked));
+    assert_eq!(refusal(sent, &RULES).0, Invalid::Compressed(Compression::Lz4));
 }
 
 #[test]

@@ -45,7 +45,7 @@ const PACKINGS: [Packing; 9] = [
     (Compression::Snappy, xerial),
     (Compression::Lz4, |plain| lz4(FrameInfo::new().block_size(BlockSize::Max64KB), plain)),
     (Compression::Lz4, |plain| {
-        let info = FrameInfo::new().block_size(BlockSize::Max64KB).block_mode(BlockMode::Linked);
+        let info = FrameInfo::new().block_size(BlockSize::Max64KB);
         lz4(info.content_size(Some(plain.len() as u64)), plain)
     }),
     (Compression::Lz4, |plain| {
