@@ -115,12 +115,8 @@ take_rules_out() {
     'if !OUT { self.align_members().await; }'
 }
 
-# Prints the path of the simulator's tests. What the checkout has built already is not built again.
+# Prints the path of the simulator's tests.
 build() {
-  if [[ -d target/sim ]]; then
-    mkdir "$copy/target"
-    cp -a target/sim "$copy/target/"
-  fi
   (cd "$copy" && CARGO_TARGET_DIR=target cargo test --locked --profile sim -p carril-sim \
     --test sim --no-run --message-format json-render-diagnostics) |
     sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'
@@ -134,6 +130,11 @@ must_fail() {
   [[ -n $finding ]]
 }
 
+# What the checkout has built is reused. It is copied first, so that cargo finds the edits newer.
+if [[ -d target/sim ]]; then
+  mkdir "$copy/target"
+  cp -a target/sim "$copy/target/"
+fi
 cp -a Cargo.toml Cargo.lock crates "$copy/"
 take_rules_out
 tests="$(build)"
