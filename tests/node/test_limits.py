@@ -43,6 +43,9 @@ def test_running_out_of_descriptors_passes(nodes):
             for _ in range(200):
                 crowd.enter_context(Connection(node.address))
             ok(client.produce("orders", batch(b"during")))
+            # These open files and sync folders, for which the crowd must have left descriptors.
+            client.create_topic("synced", configs={"flush.messages": 1})
+            ok(client.produce("synced", batch(b"durable")))
 
         wait_for("a new connection", lambda: is_served(node))
         assert client.values("orders") == [b"before", b"during"]

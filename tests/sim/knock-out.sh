@@ -46,8 +46,8 @@ take_rules_out() {
     'if OUT && at.end <= own.last.end || nearest.epoch == at.epoch &&'
   random_rule never-truncate-to-the-watermark a_follower_that_truncates_keeps_committed_records \
     broker/src/replica/following.rs \
-    'state.log.truncate(to)' \
-    'state.log.truncate(if OUT { state.watermark } else { to })'
+    'let to = truncation_point(&Shape(&state.log), leader);' \
+    'let to = if OUT { state.watermark } else { truncation_point(&Shape(&state.log), leader) };'
   rule follow-only-in-the-epoch a_follower_takes_nothing_from_a_deposed_leader \
     broker/src/replica/following.rs \
     'if !matches!(state.role, Role::Following' \

@@ -40,6 +40,7 @@ pub(crate) struct Shared {
     pub faulted: AtomicU64,
     refused: AtomicU64,
     threads: Vec<(Handle, Arc<Pool>)>,
+    descriptors: usize,
     seats: Mutex<Seats>,
     vacated: Notify,
 }
@@ -60,13 +61,15 @@ pub(crate) struct Seat {
 }
 
 impl Door {
-    /// Serves `listeners` on `threads`, which are at least one current-thread runtime.
+    /// Serves `listeners` on `threads`, which are at least one current-thread runtime. However
+    /// high `max.connections` is, it takes no more than `descriptors` connections.
     pub fn open(
         broker: Arc<Broker>,
         listeners: Vec<std::net::TcpListener>,
         threads: Vec<Handle>,
+        descriptors: usize,
     ) -> Self {
-        let shared = Arc::new(Shared::new(broker, threads));
+        let shared = Arc::new(Shared::new(broker, threads, descriptors));
         let mut acceptors = JoinSet::new();
         for listener in listeners {
             acceptors.spawn_on(accept(shared.clone(), listener), &shared.threads[0].0);
@@ -132,7 +135,7 @@ async fn accept(shared: Arc<Shared>, listener: std::net::TcpListener) {
 }
 
 impl Shared {
-    fn new(broker: Arc<Broker>, threads: Vec<Handle>) -> Self {
+    fn new(broker: Arc<Broker>, threads: Vec<Handle>, descriptors: usize) -> Self {
         let limit = broker.view().settings.queued_max_request_bytes;
         let share = limit / threads.len();
         Self {
@@ -143,17 +146,18 @@ impl Shared {
             faulted: AtomicU64::new(0),
             refused: AtomicU64::new(0),
             threads: threads.into_iter().map(|thread| (thread, Pool::within(share))).collect(),
+            descriptors,
             seats: Mutex::default(),
             vacated: Notify::new(),
         }
     }
 
     fn admit(self: &Arc<Self>, stream: TcpStream, peer: SocketAddr) {
-        let limit = self.broker.view().settings.max_connections;
+        let limit = self.broker.view().settings.max_connections.min(self.descriptors);
         let Some(seat) = self.seat(limit) else {
             let refused = self.refused.fetch_add(1, Relaxed) + 1;
             if refused.is_power_of_two() {
-                tracing::warn!(%peer, refused, "refusing connections: max.connections is {limit}");
+                tracing::warn!(%peer, refused, "refusing connections: max.connections and the limit on open files allow {limit}");
             }
             return;
         };

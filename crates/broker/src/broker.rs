@@ -91,7 +91,7 @@ impl Broker {
         let seeds = settings.controller_quorum_voters.clone();
         let peers = Arc::new(Peers::new(env.network, tasks.clone(), party, seeds, images.clone()));
         let opening =
-            Opening { data_dir: &data_dir, disk: &env.disk, peers: &peers, images: &images };
+            Opening { data_dir: &data_dir, disk: &env.quorum_disk, peers: &peers, images: &images };
         let (identity, quorum) = opening.open(stored, &startup, &mut rng).await?;
         let status = quorum.status();
         if peer.is_none() && status.voters.len() + status.learners.len() > 1 {

@@ -13,6 +13,8 @@ use tokio::runtime::Handle;
 /// The broker's view of the machine.
 pub struct Environment {
     pub disk: Arc<dyn Disk>,
+    /// The same files, with jobs that never queue behind those of the logs.
+    pub quorum_disk: Arc<dyn Disk>,
     pub network: Arc<dyn Network>,
     /// The time of day. It may jump; no timeout depends on it.
     pub wall_clock: Box<dyn Fn() -> Timestamp + Send + Sync>,

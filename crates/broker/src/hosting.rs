@@ -140,7 +140,7 @@ impl Hosting {
         let retired: Vec<_> = hosted.filter(|replica| !is_mine(replica.id())).cloned().collect();
         for replica in retired {
             let id = replica.id();
-            replica.close();
+            replica.discard();
             self.view.replicas.remove(&id);
             let fate = if image.is_deleted(topic) || image.partition(id).is_some() {
                 Fate::Remove

@@ -16,7 +16,7 @@ struct Inbox {
     notify: Notify,
 }
 
-/// Interest in one partition. Each read that is given it arms it, and it then fires once, when the
+/// Interest in one partition. Each successful read arms it, and it then fires once, when the
 /// partition's watermark, log start or leader changes. Dropping it ends the interest.
 #[derive(Debug)]
 pub struct Watch(Arc<Subscription>);

@@ -100,6 +100,11 @@ impl DiskError {
     pub fn is_full(&self) -> bool {
         matches!(self.source.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
     }
+
+    /// Whether a file could not be opened for want of a descriptor, so that nothing was attempted.
+    pub fn lacks_descriptor(&self) -> bool {
+        matches!(self.source.raw_os_error(), Some(libc::EMFILE | libc::ENFILE))
+    }
 }
 
 /// Adds the file's name to an I/O error.

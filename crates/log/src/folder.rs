@@ -188,11 +188,16 @@ impl Folder {
 
     /// Only for the holder of the ledger, or another could count on a sync that is still running.
     pub(crate) fn sync_names(&self) -> Result<(), LogError> {
-        if self.has_unsynced_names.swap(false, SeqCst) { self.sync_dir(&self.path) } else { Ok(()) }
+        if !self.has_unsynced_names.swap(false, SeqCst) {
+            return Ok(());
+        }
+        self.sync_dir(&self.path).inspect_err(|_| self.note_changed_names())
     }
 
     pub(crate) fn sync_dir(&self, dir: &Path) -> Result<(), LogError> {
-        self.disk().sync_dir(dir).naming("sync", dir).map_err(|error| self.fail(error))
+        let synced = self.disk().sync_dir(dir).naming("sync", dir);
+        synced
+            .map_err(|error| if error.lacks_descriptor() { error.into() } else { self.fail(error) })
     }
 
     /// Overwrites the start of a file that can be written again as a whole, so that a lack of

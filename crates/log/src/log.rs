@@ -13,6 +13,7 @@ use std::sync::Arc;
 use carril_disk::DiskError;
 use carril_wire::{EpochEnd, LeaderEpoch, Offset, Timestamp};
 
+use crate::checkpoint::Extent;
 use crate::folder::Folder;
 use crate::segment::Segment;
 use crate::state::State;
@@ -109,6 +110,21 @@ impl Log {
     /// The epoch of the record at `offset`; at the log's end, that of the last record.
     pub fn epoch_at(&self, offset: Offset) -> Option<LeaderEpoch> {
         self.state.epochs.at(offset).filter(|_| offset <= self.end())
+    }
+
+    /// A closed log with the same bounds and no records. It keeps this one's place in its mutex
+    /// while a call that blocks is made elsewhere.
+    pub fn stand_in(&self) -> Self {
+        let folder = Arc::new(Folder::new(self.folder.store.clone(), self.folder.path.clone()));
+        folder.close();
+        Self {
+            segments: vec![Segment::found(&folder, Extent::empty(self.end()), 0)],
+            folder,
+            synced: self.end(),
+            state: State::default(),
+            unsettled: None,
+            ..*self
+        }
     }
 
     fn active(&self) -> &Segment {

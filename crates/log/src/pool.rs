@@ -58,6 +58,10 @@ impl<T: Clone> Slot<T> {
         Self(Arc::new(Mutex::new(Entry { value: None, is_used: false })))
     }
 
+    pub(crate) fn take(&self) -> Option<T> {
+        self.0.lock().value.take()
+    }
+
     pub(crate) fn get(&self) -> Option<T> {
         let mut entry = self.0.lock();
         entry.is_used = true;

@@ -240,6 +240,8 @@ impl SegmentFile {
 
     pub(crate) fn delete(&self) -> Result<(), LogError> {
         self.retire();
+        // The last close frees the file's pages, which must not be left to a holder of the log's lock.
+        drop((self.handle.take(), self.mapping.take()));
         let remove = |kind| self.folder.remove(&self.folder.path_of(self.base, kind));
         Kind::ALL.into_iter().try_for_each(remove)
     }

@@ -243,6 +243,7 @@ impl Machine {
         let wall_clock = move || Timestamp(DAWN.0 + skew_ms.load(Relaxed)) + trace::elapsed();
         Environment {
             disk: Arc::new(state.disk.clone()),
+            quorum_disk: Arc::new(state.disk.clone()),
             network: self.network.interface(self.id),
             wall_clock: Box::new(wall_clock),
             seed: state.rng.u64(..),

@@ -60,8 +60,10 @@ impl Node {
         let address = listeners[0].local_addr().unwrap();
         let listener =
             Listener { name: "PLAINTEXT".into(), address: address.to_string().parse().unwrap() };
+        let disk = disk.unwrap_or_else(|| Arc::new(OsDisk::new(control.clone())));
         let environment = Environment {
-            disk: disk.unwrap_or_else(|| Arc::new(OsDisk::new(control.clone()))),
+            quorum_disk: disk.clone(),
+            disk,
             network: Arc::new(Alone),
             wall_clock: Box::new(|| Timestamp(now())),
             seed: 1,
@@ -72,7 +74,7 @@ impl Node {
         let peer = Some(listener.address.clone());
         let start = Broker::start(startup(&folder, settings), vec![listener], peer, environment);
         let broker = control.block_on(start).unwrap();
-        let door = Door::open(broker.clone(), listeners, data.collect());
+        let door = Door::open(broker.clone(), listeners, data.collect(), usize::MAX);
         Self { address, door, broker, threads, _folder: folder }
     }
 

@@ -7,6 +7,8 @@ use carril_disk::blocking;
 use carril_log::AppendError;
 use carril_replication::{Epochs, Step, truncation_point};
 use carril_wire::NodeId;
+use carril_wire::batch::Header;
+use parking_lot::MutexGuard;
 
 use super::{Pending, Replica, Role, Shape, State};
 use crate::push::{Item, Verdict};
@@ -23,10 +25,10 @@ impl Replica {
             let mut state = self.state.lock();
             let is_quick = match item.step {
                 Step::Probe => true,
-                Step::Append { .. } => {
-                    payload.is_empty()
-                        || state.log.is_ready_for(payload.len(), self.services.clock.wall())
-                }
+                Step::Append { .. } => Header::parse(&payload).ok().is_none_or(|first| {
+                    first.base_offset() == state.log.end()
+                        && state.log.is_ready_for(payload.len(), self.services.clock.wall())
+                }),
                 Step::Truncate { .. } | Step::Reset { .. } => false,
             };
             if is_quick {
@@ -40,7 +42,7 @@ impl Replica {
 
     fn obey_locked(
         self: &Arc<Self>,
-        state: &mut State,
+        state: &mut MutexGuard<'_, State>,
         sender: NodeId,
         item: &Item,
         payload: &[u8],
@@ -55,12 +57,13 @@ impl Replica {
             return (self.decline(state, &error), None);
         }
         self.settle(state);
-        (Verdict::At(Shape(&state.log).position()), state.wait_for_sync(state.log.end()))
+        let position = Shape(&state.log).position();
+        (Verdict::At(position), state.wait_for_sync(position.last.end))
     }
 
     fn carry_out(
         self: &Arc<Self>,
-        state: &mut State,
+        state: &mut MutexGuard<'_, State>,
         item: &Item,
         payload: &[u8],
     ) -> Result<(), AppendError> {
@@ -68,13 +71,14 @@ impl Replica {
             Step::Probe => return Ok(()),
             Step::Append { .. } => return self.copy(state, item, payload),
             Step::Truncate { leader, .. } => {
-                let (from, to) = (state.log.end(), truncation_point(&Shape(&state.log), leader));
+                let from = state.log.end();
+                let to = truncation_point(&Shape(&state.log), leader);
                 tracing::info!(topic = &*self.topic, partition = self.id.index, %from, %to, "truncating to the leader's log");
-                state.log.truncate(to)
+                self.lending_log(state, |log| log.truncate(to))
             }
-            Step::Reset { .. } => state.log.reset(item.start, payload),
+            Step::Reset { .. } => self.lending_log(state, |log| log.reset(item.start, payload)),
         };
-        state.watermark = state.watermark.clamp(state.log.start(), state.log.end());
+        self.take_role(state);
         Ok(done?)
     }
 

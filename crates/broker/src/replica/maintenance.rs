@@ -75,11 +75,11 @@ impl Replica {
 
     /// Closes the replica. Returns whether all of its log is sound and durable. Blocks.
     pub(crate) fn shut(self: &Arc<Self>) -> bool {
-        let is_sound = self.state.lock().health == Health::Sound;
+        let is_sound = self.state.lock().is_fit();
         self.close();
         _ = self.checkpoint();
         let state = self.state.lock();
-        is_sound && state.log.synced() >= state.log.end()
+        is_sound && state.log.damaged_from().is_none() && state.log.synced() >= state.log.end()
     }
 
     /// Checks a slice of what earlier runs wrote. `None` once all is checked. Blocks.
@@ -88,8 +88,8 @@ impl Replica {
             let mut state = self.state.lock();
             self.notice_damage(&mut state);
             match state.health {
-                Health::Sound => state.log.scrub_job()?,
-                Health::Damaged => return Some(0),
+                Health::Sound if !state.is_lent => state.log.scrub_job()?,
+                Health::Sound | Health::Damaged => return Some(0),
                 Health::Closed => return None,
             }
         };
@@ -98,13 +98,12 @@ impl Replica {
 
     /// Applies `remedy` to a damaged log and takes the role again. Returns whether that worked. Blocks.
     pub(crate) fn mend(self: &Arc<Self>, remedy: fn(&mut Log) -> Result<(), LogError>) -> bool {
-        let state = &mut *self.state.lock();
+        let state = &mut self.state.lock();
         if state.health != Health::Damaged {
             return true;
         }
-        let outcome = remedy(&mut state.log).map_err(|error| self.trouble(state, &error));
-        state.watermark = state.watermark.clamp(state.log.start(), state.log.end());
-        if outcome.is_ok() {
+        let outcome = self.lending_log(state, remedy).map_err(|error| self.trouble(state, &error));
+        if outcome.is_ok() && state.health == Health::Damaged {
             state.health = Health::Sound;
             self.take_role(state);
         }
@@ -169,10 +168,14 @@ impl Replica {
                 let code = self.trouble(state, &error);
                 state.awaiting_sync.fail(code);
             }
-            state.log.begin_sync()
+            // A checkpoint may have come first.
+            let Some(job) = state.log.begin_sync() else {
+                return state.counted() == state.log.end();
+            };
+            job
         };
-        self.services.counts.syncs.fetch_add(job.is_some().into(), Relaxed);
-        job.is_some_and(|job| self.finish(job).is_ok())
+        self.services.counts.syncs.fetch_add(1, Relaxed);
+        self.finish(job).is_ok()
     }
 
     fn checkpoint(self: &Arc<Self>) -> Result<(), ErrorCode> {

@@ -21,7 +21,7 @@ use carril_disk::Disk;
 use carril_log::{Log, LogError};
 use carril_replication::{Epochs, Position};
 use carril_wire::{EpochEnd, ErrorCode, LeaderEpoch, NodeId, Offset, PartitionId, Timestamp};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, Semaphore};
 
 use crate::agenda::{Agenda, Booking};
@@ -105,6 +105,8 @@ pub struct Replica {
 
 struct State {
     log: Log,
+    /// While it is set, `log` is a stand-in and the replica has no role.
+    is_lent: bool,
     role: Role,
     health: Health,
     placement: Option<Placement>,
@@ -136,6 +138,7 @@ impl Replica {
         let state = State {
             watermark: log.committed(),
             log,
+            is_lent: false,
             role: Role::Resting,
             health: Health::Sound,
             placement: None,
@@ -177,6 +180,21 @@ impl Replica {
         }
     }
 
+    /// Lends the log to a job that syncs or copies, and lets go of the lock meanwhile, so that no
+    /// network or control thread waits for the disk. Take the role again afterwards. Blocks.
+    fn lending_log<T>(
+        &self,
+        state: &mut MutexGuard<'_, State>,
+        job: impl FnOnce(&mut Log) -> T,
+    ) -> T {
+        let mut log = state.take_log();
+        let outcome = MutexGuard::unlocked(state, || job(&mut log));
+        log.set_config(self.tuning.load().log);
+        state.watermark = state.watermark.clamp(log.start(), log.end());
+        (state.log, state.is_lent) = (log, false);
+        outcome
+    }
+
     /// Acts on a failure of the log, and names it for a client.
     fn trouble(self: &Arc<Self>, state: &mut State, error: &LogError) -> ErrorCode {
         match error {
@@ -206,6 +224,13 @@ impl State {
         let (synced, end) = (self.log.synced(), self.log.end());
         let is_sync_due = self.flush_messages.is_some_and(|n| end.0.abs_diff(synced.0) >= n);
         if is_sync_due { synced } else { end }
+    }
+
+    fn take_log(&mut self) -> Log {
+        self.rest();
+        self.is_lent = true;
+        let stand_in = self.log.stand_in();
+        std::mem::replace(&mut self.log, stand_in)
     }
 
     fn raise_watermark(&mut self, watermark: Offset) {

@@ -56,13 +56,15 @@ pub struct Located {
 }
 
 impl Replica {
-    /// Reads below the watermark, and arms `watch` for any change after this read. It is ready at
-    /// once unless the data is cold.
+    /// Reads below the watermark and, if that succeeds, arms `watch` for any later change. It is
+    /// ready at once unless the data is cold.
     pub async fn read(self: &Arc<Self>, read: Read, watch: &Watch) -> Result<Fetched, ErrorCode> {
         let (reader, watermark, log_start) = {
             let mut state = self.state.lock();
+            let reader = self.reader(&state, read)?;
+            // Not before: a closed replica never fires, and would keep the watch armed for good.
             state.watches.arm(watch);
-            (self.reader(&state, read)?, state.watermark, state.log.start())
+            (reader, state.watermark, state.log.start())
         };
         let Chunk { bytes, next } = self.collect(reader).await?;
         Ok(Fetched { records: bytes, next, watermark, log_start })

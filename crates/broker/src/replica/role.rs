@@ -88,6 +88,11 @@ impl Role {
 }
 
 impl State {
+    /// Whether the log is here and can be relied on.
+    pub(super) fn is_fit(&self) -> bool {
+        self.health == Health::Sound && !self.is_lent
+    }
+
     /// Ends the role. Whatever waited in it is not acknowledged: a later leader may cut it off.
     pub(super) fn rest(&mut self) {
         self.role = Role::Resting;
@@ -127,6 +132,14 @@ impl Replica {
         self.services.reviews.cancel(self.id);
     }
 
+    /// Closes the replica, and its files on a disk thread: the last close of a removed file frees
+    /// all its pages, and views may keep the replica itself for a while.
+    pub(crate) fn discard(&self) {
+        self.close();
+        let log = self.state.lock().take_log();
+        self.services.disk.offload(Box::new(move || drop(log)));
+    }
+
     pub(crate) fn is_closed(&self) -> bool {
         self.state.lock().health == Health::Closed
     }
@@ -144,13 +157,12 @@ impl Replica {
                 .filter(|end| end.epoch.is_some())
         };
         let epochs = std::iter::successors(Some(state.log.position()), before).take(MAX_EPOCHS);
-        let is_still = state.health == Health::Sound && matches!(state.role, Role::Resting);
+        let is_still = state.is_fit() && matches!(state.role, Role::Resting);
         is_still.then(|| epochs.collect())
     }
 
     pub(super) fn take_role(self: &Arc<Self>, state: &mut State) {
-        let Some(placement) = state.placement.as_ref().filter(|_| state.health == Health::Sound)
-        else {
+        let Some(placement) = state.placement.as_ref().filter(|_| state.is_fit()) else {
             return;
         };
         let (me, now) = (self.services.node, self.services.clock.steady());

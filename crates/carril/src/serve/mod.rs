@@ -20,7 +20,7 @@ use tokio::runtime::Handle;
 use tokio::time::timeout;
 
 use ports::Ports;
-use process::Signals;
+use process::{Descriptors, Signals};
 use threads::Threads;
 
 /// Clients wait in the listener's backlog this long for the node to be ready. After that they get
@@ -63,7 +63,8 @@ async fn serve(startup: Startup, ports: Ports, threads: Threads) -> Result<(), S
     let (mut signals, settings) = (Signals::catch()?, startup.settings());
     let (listeners, peer) =
         (ports.advertised_listeners(&settings), ports.advertised_peer(&settings));
-    let broker = Broker::start(startup, listeners, peer, environment(&threads)).await?;
+    let Descriptors { logs, clients } = Descriptors::claim();
+    let broker = Broker::start(startup, listeners, peer, environment(&threads, logs)).await?;
     let door = Arc::new(OnceLock::<Door>::new());
     ports.announce(broker.me());
     let Ports { kafka, http, peer } = ports;
@@ -72,7 +73,7 @@ async fn serve(startup: Startup, ports: Ports, threads: Threads) -> Result<(), S
 
     let open = async {
         _ = timeout(MAX_SILENT_START, broker.ready()).await;
-        _ = door.set(Door::open(broker.clone(), kafka.sockets, threads.network));
+        _ = door.set(Door::open(broker.clone(), kafka.sockets, threads.network, clients));
         broker.ready().await;
         tracing::info!("ready");
         std::future::pending::<Infallible>().await
@@ -98,16 +99,16 @@ async fn stop(broker: &Arc<Broker>, door: Option<&Door>) -> Result<(), String> {
     Ok(())
 }
 
-fn environment(threads: &Threads) -> Environment {
+fn environment(threads: &Threads, open_files: usize) -> Environment {
     Environment {
-        disk: Arc::new(OsDisk::new(Handle::current())),
+        disk: Arc::new(OsDisk::new(threads.network[0].clone())),
+        quorum_disk: Arc::new(OsDisk::new(Handle::current())),
         network: Arc::new(peers::Tcp),
         wall_clock: Box::new(process::wall_clock),
         seed: process::random_seed(),
         control: Handle::current(),
         data: threads.network.clone(),
-        // The other half is for connections.
-        open_files: process::raise_descriptor_limit() / 2,
+        open_files,
     }
 }
 

@@ -14,6 +14,7 @@ use super::ServeError;
 
 /// Stands in where the system sets no limit on descriptors.
 const MANY_DESCRIPTORS: u64 = 1 << 20;
+const MAX_SPARE_DESCRIPTORS: usize = 1024;
 
 /// Creates the directory if it is missing. The lock lasts as long as the file, or the process.
 pub(super) fn lock_data_dir(path: &Path) -> Result<File, ServeError> {
@@ -37,11 +38,23 @@ fn create_durably(path: &Path) -> io::Result<()> {
         .try_for_each(|parent| File::open(parent)?.sync_all())
 }
 
-/// Takes as many descriptors as the system grants, and returns their number.
-pub(super) fn raise_descriptor_limit() -> usize {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-    getrlimit(Resource::Nofile).current.unwrap_or(MANY_DESCRIPTORS).min(MANY_DESCRIPTORS) as usize
+/// How the process's descriptors are shared, so that clients cannot take those that the logs, the
+/// quorum and the peers need.
+pub(super) struct Descriptors {
+    pub logs: usize,
+    pub clients: usize,
+}
+
+impl Descriptors {
+    /// Takes as many as the system grants.
+    pub fn claim() -> Self {
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+        let granted = getrlimit(Resource::Nofile).current.unwrap_or(MANY_DESCRIPTORS);
+        let all = granted.min(MANY_DESCRIPTORS) as usize;
+        let (logs, spare) = (all / 4, (all / 4).min(MAX_SPARE_DESCRIPTORS));
+        Self { logs, clients: all - logs - spare }
+    }
 }
 
 /// A broken invariant stops the process in every build, so that no task goes on without another.

@@ -15,25 +15,29 @@ pub(super) struct Threads {
 }
 
 impl Threads {
-    /// Also returns the control runtime, for the calling thread to run. Its blocking pool serves the
-    /// disk. By default one core is left to it and to the kernel's writeback.
+    /// Also returns the control runtime, for the calling thread to run. By default one core is left
+    /// to it and to the kernel's writeback.
     pub fn start(network_threads: usize) -> io::Result<(Runtime, Self)> {
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let default = (cores - 1).clamp(1, MAX_DEFAULT_NETWORK_THREADS);
         let count = NonZero::new(network_threads).map_or(default, NonZero::get);
         let network =
             (0..count).map(|index| spawn(format!("network-{index}"))).collect::<Result<_, _>>()?;
-        let control = Builder::new_current_thread()
-            .enable_all()
-            .max_blocking_threads(MAX_DISK_THREADS)
-            .thread_name("disk")
-            .build()?;
-        Ok((control, Self { network, http: spawn("http".to_owned())? }))
+        Ok((runtime()?, Self { network, http: spawn("http".to_owned())? }))
     }
 }
 
+/// Its blocking pool starts threads only when it is given jobs.
+fn runtime() -> io::Result<Runtime> {
+    Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(MAX_DISK_THREADS)
+        .thread_name("disk")
+        .build()
+}
+
 fn spawn(name: String) -> io::Result<Handle> {
-    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let runtime = runtime()?;
     let handle = runtime.handle().clone();
     thread::Builder::new()
         .name(name)

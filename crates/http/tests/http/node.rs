@@ -144,8 +144,10 @@ pub async fn eventually(condition: impl AsyncFn() -> bool) {
 }
 
 fn environment() -> Environment {
+    let disk = Arc::new(MemoryDisk::new(1));
     Environment {
-        disk: Arc::new(MemoryDisk::new(1)),
+        quorum_disk: disk.clone(),
+        disk,
         network: Arc::new(NoPeers),
         wall_clock: Box::new(|| Timestamp(1000)),
         seed: 1,
