@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"log"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -12,6 +13,13 @@ import (
 
 // The records of this first stretch open connections and sessions, and are not counted.
 const leadIn = 500 * time.Millisecond
+
+const (
+	shortestStall = 10 * time.Millisecond
+	// Linux reports freed pages to the host two seconds later.
+	calmSpan      = 3 * time.Second
+	longestUnrest = 30 * time.Second
+)
 
 // A schedule says when each record is due. Delays count from then, not from when the record was
 // sent, so a stall is charged to every record that it holds up.
@@ -30,7 +38,7 @@ func (s schedule) recordsIn(span time.Duration) int { return int(span / s.interv
 // latency gives p99 and p99.9 in milliseconds, from a record's due time to its being consumed.
 func (s scale) latency(perSecond int, span time.Duration) measurement {
 	records := newStream(kib, 1)
-	return s.onTouchedMemory(func(ctx context.Context, t topic) ([]reading, error) {
+	return onCalmMachine(func(ctx context.Context, t topic) ([]reading, error) {
 		pace := scheduleFromNow(perSecond)
 		skipped := pace.recordsIn(leadIn)
 		delays, err := deliver(ctx, t, records, pace, skipped+s.count(pace.recordsIn(span)))
@@ -40,6 +48,33 @@ func (s scale) latency(perSecond int, span time.Duration) measurement {
 		counted := delays[skipped:]
 		return []reading{{Value: percentile(counted, 0.99)}, {Value: percentile(counted, 0.999)}}, t.expectStored(ctx, len(delays))
 	})
+}
+
+// onCalmMachine runs a round on a new topic, once the machine itself has stopped stalling. A virtual
+// machine stands still for tens of milliseconds at a time while its host takes back the memory that
+// earlier rounds freed, and then both brokers' tails would show only that.
+func onCalmMachine(round func(context.Context, topic) ([]reading, error)) measurement {
+	return func(ctx context.Context, c *cluster) ([]reading, error) {
+		return c.withTopic(ctx, func(t topic) ([]reading, error) {
+			awaitCalm(ctx)
+			return round(ctx, t)
+		})
+	}
+}
+
+func awaitCalm(ctx context.Context) {
+	began := time.Now()
+	for calmSince := began; time.Since(calmSince) < calmSpan && ctx.Err() == nil; {
+		if time.Since(began) > longestUnrest {
+			log.Print("the machine keeps stalling, which will show in both brokers' latency")
+			return
+		}
+		due := time.Now().Add(time.Millisecond)
+		sleepUntil(due)
+		if time.Since(due) > shortestStall {
+			calmSince = time.Now()
+		}
+	}
 }
 
 // deliver returns each record's delay in milliseconds.
