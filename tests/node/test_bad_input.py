@@ -198,13 +198,9 @@ def write_and_read(client, value):
         assert value in ok(client.fetch("orders", offset)).records
 
 
-@pytest.mark.parametrize(
-    ("size", "settings"),
-    [(100, {"carril.request.read.timeout.ms": 3_600_000}), (900_000, {})],
-    ids=["small-requests-need-no-eviction", "large-requests-evict-the-stalled"],
-)
-def test_stalled_frames_neither_exhaust_memory_nor_lock_others_out(nodes, size, settings):
-    node = nodes.start(settings=settings)
+@pytest.mark.parametrize("size", [100, 900_000])
+def test_stalled_frames_neither_exhaust_memory_nor_lock_others_out(nodes, size):
+    node = nodes.start(settings={"carril.request.read.timeout.ms": 3_600_000})
     budget, one_overdraft = 256 * MIB, 64 * MIB
     with ExitStack() as stack:
         stack.enter_context(Client(node.address)).create_topic("orders")
@@ -214,7 +210,7 @@ def test_stalled_frames_neither_exhaust_memory_nor_lock_others_out(nodes, size, 
             list(threads.map(stall, stalled))
         wait_for("the frames to arrive", lambda: node.memory("VmHWM") - before > budget // 2)
 
-        # Sooner than the stalled frames would time out by themselves.
+        # No stalled frame has to time out first.
         write_and_read(stack.enter_context(Client(node.address, timeout=25)), b"x" * size)
 
         assert node.memory("VmHWM") - before < budget + one_overdraft

@@ -130,7 +130,7 @@ async fn serve<R: Handler>(
 ) -> Result<Effect, Fault> {
     let charge = match body.decoded_size() {
         ..=SMALL_BYTES => None,
-        size => Some(call.client.account.clone().draw(size).boxed().await),
+        size => Some(call.client.account.clone().draw(size, size).boxed().await),
     };
     let envelope = Envelope { correlation_id, version: call.version, _charge: charge };
     let request = body.decode().map_err(|cause| malformed::<R>(&call.client_id, cause))?;

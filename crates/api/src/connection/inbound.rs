@@ -144,7 +144,8 @@ impl Inbound {
                 return Poll::Ready(());
             }
         }
-        let growth = self.growth.get_or_insert_with(|| self.account.clone().draw(capacity).boxed());
+        let growth =
+            self.growth.get_or_insert_with(|| self.account.clone().draw(capacity, end).boxed());
         let charge = ready!(growth.poll_unpin(cx));
         self.growth = None;
         self.filling.grow(capacity, Some(charge));

@@ -1,7 +1,8 @@
 //! Shares `queued.max.request.bytes` among connections.
 //!
 //! Half-read requests could spend it all and then wait for each other. So one connection at a time,
-//! in the order of asking, may overdraw until it holds nothing again.
+//! in the order of asking, may overdraw until it holds nothing again. That line moves slowly when
+//! it is full of stalled giants, so part of the budget is kept for requests of ordinary size.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -9,6 +10,11 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+
+/// A request up to this size may use all of the budget.
+const ORDINARY_BYTES: usize = 2 * 1024 * 1024;
+/// Larger ones leave one in so many bytes alone.
+const RESERVED_SHARE: usize = 4;
 
 pub(crate) struct Budget {
     limit: usize,
@@ -47,8 +53,11 @@ impl Budget {
         self.waiters.load(SeqCst) > 0
     }
 
-    fn take(&self, bytes: usize) -> bool {
-        let within_limit = |used: usize| Some(used + bytes).filter(|used| *used <= self.limit);
+    /// Takes `bytes` towards something that will need `total`.
+    fn take(&self, bytes: usize, total: usize) -> bool {
+        let reserved = if total > ORDINARY_BYTES { self.limit / RESERVED_SHARE } else { 0 };
+        let limit = self.limit - reserved;
+        let within_limit = |used: usize| Some(used + bytes).filter(|used| *used <= limit);
         self.used.fetch_update(SeqCst, SeqCst, within_limit).is_ok()
     }
 }
@@ -74,7 +83,8 @@ impl Account {
 
     /// Draws memory that is nice to have, if nobody needs it.
     pub fn draw_spare(self: &Arc<Self>, bytes: usize) -> Option<Charge> {
-        let is_spare = !self.budget.is_short() && !self.is_overdrawn() && self.budget.take(bytes);
+        let is_spare =
+            !self.budget.is_short() && !self.is_overdrawn() && self.budget.take(bytes, bytes);
         is_spare.then(|| self.charge(bytes))
     }
 
@@ -84,20 +94,24 @@ impl Account {
         self.charge(bytes)
     }
 
-    /// Waits for the bytes or for the turn to overdraw.
-    pub async fn draw(self: Arc<Self>, bytes: usize) -> Charge {
+    /// Waits for the bytes, of a request that needs `total`, or for the turn to overdraw.
+    pub async fn draw(self: Arc<Self>, bytes: usize, total: usize) -> Charge {
         if self.is_overdrawn() {
             return self.draw_now(bytes);
         }
-        if self.budget.take(bytes) { self.charge(bytes) } else { self.queue_for(bytes).await }
+        if self.budget.take(bytes, total) {
+            self.charge(bytes)
+        } else {
+            self.queue_for(bytes, total).await
+        }
     }
 
-    async fn queue_for(self: &Arc<Self>, bytes: usize) -> Charge {
+    async fn queue_for(self: &Arc<Self>, bytes: usize, total: usize) -> Charge {
         let _waiting = Waiting::new(self);
         let mut turn = pin!(self.budget.overdraft.clone().acquire_owned());
         loop {
             let freed = self.budget.freed.notified();
-            if self.budget.take(bytes) {
+            if self.budget.take(bytes, total) {
                 return self.charge(bytes);
             }
             tokio::select! {
