@@ -208,7 +208,8 @@ def test_stalled_frames_neither_exhaust_memory_nor_lock_others_out(nodes, size):
         stalled = [stack.enter_context(Connection(node.address)) for _ in range(200)]
         with ThreadPoolExecutor(len(stalled)) as threads:
             list(threads.map(stall, stalled))
-        wait_for("the frames to arrive", lambda: node.memory("VmHWM") - before > budget // 2)
+        drawn = "carril_request_memory_bytes"
+        wait_for("the frames to arrive", lambda: node.metrics().value(drawn) > budget * 0.7)
 
         # No stalled frame has to time out first.
         write_and_read(stack.enter_context(Client(node.address, timeout=25)), b"x" * size)
