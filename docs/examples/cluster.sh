@@ -20,7 +20,7 @@ label() {
   while IFS= read -r line; do printf 'node %s  %s\n' "$1" "$line"; done
 }
 
-# Own process groups keep Ctrl-C from the nodes: a second signal would cut their clean stop short.
+# Own process groups keep Ctrl-C from the nodes: a further SIGINT would cut their clean stop short.
 set -m
 for id in 1 2 3; do
   "$carril" serve --node-id "$id" --data-dir "carril-cluster/node-$id" \

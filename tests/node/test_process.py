@@ -162,6 +162,19 @@ def test_a_signal_stops_the_node_cleanly_while_clients_wait(nodes, number):
     assert '"level":"ERROR"' not in node.log()
 
 
+def test_a_repeated_sigterm_does_not_cut_the_stop_short(nodes):
+    node = nodes.start()
+    pid = node.pid
+    with Client(node.address) as client:
+        client.create_topic("orders")
+        ok(client.produce("orders", batch(b"kept")))
+
+    while os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None:
+        os.kill(pid, signal.SIGTERM)
+
+    assert node.wait_exit() == 0
+
+
 def test_health_succeeds_only_while_the_node_serves(nodes):
     node = nodes.start()
 

@@ -85,7 +85,7 @@ async fn serve(startup: Startup, ports: Ports, threads: Threads) -> Result<(), S
     }
     tokio::select! {
         stopped = stop(&broker, door.get()) => stopped.map_err(ServeError::Failed),
-        signal = signals.next() => Err(ServeError::Failed(format!("stopped at once on another {signal}"))),
+        () = signals.interrupted() => Err(ServeError::Failed("stopped at once on SIGINT".into())),
     }
 }
 

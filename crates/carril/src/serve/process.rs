@@ -89,6 +89,11 @@ impl Signals {
         })
     }
 
+    /// Only this cuts a stop short: SIGTERM often comes twice, to a process group and from a parent.
+    pub async fn interrupted(&mut self) {
+        self.interrupt.recv().await;
+    }
+
     /// The name of the next one.
     pub async fn next(&mut self) -> &'static str {
         tokio::select! {
