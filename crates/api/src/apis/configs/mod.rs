@@ -7,8 +7,12 @@ mod list_config_resources;
 
 use carril_controller::{AlterConfig, ConfigChange, ConfigResource};
 use carril_wire::{ErrorCode, NodeId, Refusal};
+use kafka_protocol::protocol::StrBytes;
 
+use super::decisions::{DEFAULT_TIMEOUT, decide};
 use super::fields::invalid_request;
+use super::walk::unrepeated;
+use crate::call::Call;
 
 const TOPIC: i8 = 2;
 const BROKER: i8 = 4;
@@ -38,6 +42,20 @@ fn resource(kind: i8, name: &str) -> Result<ConfigResource, Refusal> {
     }
 }
 
-fn alteration(kind: i8, name: &str, change: ConfigChange) -> Result<AlterConfig, Refusal> {
-    Ok(AlterConfig { resource: resource(kind, name)?, change, validate_only: false })
+/// Has each resource's change decided. `name` gives a resource's type and name.
+async fn alter<T>(
+    call: &Call,
+    resources: Vec<T>,
+    validate_only: bool,
+    name: fn(&T) -> (i8, StrBytes),
+    change: fn(&T) -> Result<ConfigChange, Refusal>,
+) -> Vec<(T, Result<(), Refusal>)> {
+    let asked = unrepeated(resources, name);
+    let commands = asked.iter().map(|(each, once)| {
+        let (change, (kind, name)) = (once.clone().and(change(each))?, name(each));
+        Ok(AlterConfig { resource: resource(kind, &name)?, change, validate_only })
+    });
+    let commands = commands.collect();
+    let outcomes = decide(call, DEFAULT_TIMEOUT, commands).await;
+    asked.into_iter().map(|(each, _)| each).zip(outcomes).collect()
 }
