@@ -4,7 +4,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
 .PHONY: help release run cluster deps build-tests test test-rust test-go test-clients test-image \
-	test-sim lint bench fuzz sim sim-rules faults
+	test-sim lint bench bench-skew bench-planner fuzz sim sim-rules faults skew
 
 PYTHON ?= python3
 # Tests mostly wait for timers and other processes, so they outnumber two cores.
@@ -38,8 +38,8 @@ test-sim: ## Run the simulator's scenarios and 300 random clusters
 test-go: ## Run the benchmark's own tests
 	go -C tests/bench test ./...
 
-test-clients: build-tests deps ## Run tests/node and tests/cluster; ARGS= passes flags to pytest
-	$(PYTEST) -n $(WORKERS) --dist worksteal tests/node tests/cluster $(ARGS)
+test-clients: build-tests deps ## Run tests/node, tests/cluster and tests/balance; ARGS= passes flags to pytest
+	$(PYTEST) -n $(WORKERS) --dist worksteal tests/node tests/cluster tests/balance $(ARGS)
 
 test-image: deps ## As root: run the container image and the compose file with podman
 	tests/install-packages.sh podman runc iptables docker-compose
@@ -47,6 +47,9 @@ test-image: deps ## As root: run the container image and the compose file with p
 
 faults: build-tests deps ## Run the long fault tests on real processes
 	$(PYTEST) tests/faults $(ARGS)
+
+skew: build-tests deps ## Run the long tests of the balancer, with clients at their default timings
+	$(PYTEST) -n $(WORKERS) --dist worksteal tests/skew $(ARGS)
 
 sim: ## Run SIM_SEEDS simulated clusters (default 10000)
 	SIM_SEEDS=$(SIM_SEEDS) cargo test --locked --profile sim -p carril-sim
@@ -59,6 +62,12 @@ fuzz: ## Fuzz each target for FUZZ_SECONDS (default 60); ARGS= names targets
 
 bench: release ## Measure Carril beside Apache Kafka; ARGS=-help lists the flags
 	go -C tests/bench run . $(ARGS)
+
+bench-skew: release ## Run the cases of skewed load on Carril and Kafka, and plot them
+	go -C tests/bench run ./skew $(ARGS)
+
+bench-planner: ## Time the placement planner on 100 nodes and 100,000 partitions
+	cargo bench --locked -p carril-balancer
 
 lint: deps ## Check formatting and lints in every language
 	cargo fmt --all --check

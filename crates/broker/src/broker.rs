@@ -15,6 +15,7 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
+use crate::balance::{GroupBalancer, NodeBalancer};
 use crate::clock::Clock;
 use crate::control::Sessions;
 use crate::coordinator::Coordinators;
@@ -51,6 +52,8 @@ pub struct Broker {
     pub(crate) coordinators: Coordinators,
     pub(crate) producer_ids: tokio::sync::Mutex<Range<i64>>,
     pub(crate) sessions: Sessions,
+    pub(crate) node_balancer: NodeBalancer,
+    pub(crate) group_balancer: GroupBalancer,
     pub(crate) deciding: tokio::sync::Mutex<()>,
     pub(crate) changing_members: tokio::sync::Mutex<()>,
     rng: Mutex<fastrand::Rng>,
@@ -123,6 +126,8 @@ impl Broker {
             coordinators: Coordinators::default(),
             producer_ids: Default::default(),
             sessions: Sessions::default(),
+            node_balancer: Default::default(),
+            group_balancer: Default::default(),
             deciding: Default::default(),
             changing_members: Default::default(),
             rng: Mutex::new(rng),
@@ -130,6 +135,7 @@ impl Broker {
         broker.tasks.on_control(broker.clone().control());
         broker.tasks.on_control(broker.clone().forward(errands));
         broker.tasks.on_control(broker.clone().keep_up());
+        broker.tasks.on_control(broker.clone().balance_groups());
         broker.tasks.on_control(broker.clone().live(identity, env.open_files));
         Ok(broker)
     }

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use carril_controller::{Call, Command, Outcome};
+use carril_controller::{Call, Command, Outcome, outdated_refusal};
+use carril_metadata::NodeState;
 use carril_wire::{ErrorCode, NodeId, Refusal};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
@@ -114,6 +115,20 @@ impl Broker {
             .or(Err(CallError::Unanswered))
     }
 
+    /// Asks every node that is not fenced, this one too. `None` stands for no answer in time.
+    pub(crate) async fn ask_each<Q: Question + Clone>(
+        self: &Arc<Self>,
+        question: Q,
+        patience: Duration,
+    ) -> BTreeMap<NodeId, Option<Q::Answer>> {
+        let image = self.image();
+        let asked = image.nodes().filter(|node| node.state != NodeState::Fenced).map(|node| {
+            let (id, answer) = (node.id, timeout(patience, self.ask(node.id, question.clone())));
+            async move { (id, answer.await.ok().and_then(Result::ok)) }
+        });
+        join_all(asked.collect::<Vec<_>>()).await.into_iter().collect()
+    }
+
     /// Waits until this node serves clients from `version` or a later one.
     pub(crate) async fn reach(&self, version: u64) {
         self.views.wait_for(|view| view.image.version() >= version).await;
@@ -148,6 +163,9 @@ impl Broker {
             loop {
                 waiting.extend(std::iter::from_fn(|| errands.try_recv().ok()));
                 waiting.retain(|errand| !errand.reply.is_closed());
+                if let Some(node) = self.peers.outdated() {
+                    refuse_novelties(&mut waiting, node);
+                }
                 if waiting.is_empty() {
                     break;
                 }
@@ -192,6 +210,15 @@ fn next_commands(waiting: &VecDeque<Errand>) -> Vec<Command> {
         has_room
     });
     fitting.cloned().collect()
+}
+
+/// An older controller could not read them, nor the commands that travel with them.
+fn refuse_novelties(waiting: &mut VecDeque<Errand>, outdated: NodeId) {
+    let (mut novel, known): (VecDeque<_>, _) =
+        waiting.drain(..).partition(|errand| errand.command.needs_format_2());
+    let count = novel.len();
+    refuse(&mut novel, count, &outdated_refusal(outdated));
+    *waiting = known;
 }
 
 fn deliver(waiting: &mut VecDeque<Errand>, Decisions { version, outcomes }: Decisions) {

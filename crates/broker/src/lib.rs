@@ -5,6 +5,7 @@
 
 mod agenda;
 mod backoff;
+mod balance;
 mod broker;
 mod client_stats;
 mod clock;
@@ -16,6 +17,7 @@ mod error;
 mod forward;
 mod hosting;
 mod latest;
+mod load;
 mod machine;
 mod peer;
 mod producer_ids;
@@ -27,6 +29,7 @@ mod upkeep;
 mod view;
 mod watch;
 
+pub use balance::{GroupOutlook, MemberLoad, Outlook};
 pub use broker::{Broker, NodeStats};
 pub use carril_log::FirstBatch;
 pub use carril_replication::FollowerLag;

@@ -9,6 +9,7 @@ const EXAMPLES: &str = "\
 Examples:
   carril serve                  Run a broker on localhost:9092
   carril serve --help           Show the broker's flags
+  carril balance history        Show what the balancer did, and why
   carril voter list             Show who votes in the local node's cluster
   carril config reference       List every setting";
 
@@ -44,6 +45,20 @@ pub enum Command {
     Serve(Box<ServeArgs>),
     /// Exit with 0 if a node is ready for clients
     Health(RemoteArgs),
+    /// Show what the balancer sees, plans and did, or pause it
+    Balance {
+        #[command(subcommand)]
+        command: BalanceCommand,
+        #[command(flatten)]
+        remote: RemoteArgs,
+    },
+    /// Act on one node of the cluster
+    Node {
+        #[command(subcommand)]
+        command: NodeCommand,
+        #[command(flatten)]
+        remote: RemoteArgs,
+    },
     /// Show or change the nodes that vote on metadata
     Voter {
         #[command(subcommand)]
@@ -60,6 +75,46 @@ pub enum Command {
 pub enum ConfigCommand {
     /// Print every setting with its default and meaning, as Markdown
     Reference,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum BalanceCommand {
+    /// Show the load of nodes and groups, and the moves under way
+    Status,
+    /// Show what it would do now and why, without doing it
+    Plan,
+    /// Show past moves and abstentions, with their predicted and measured effects
+    History {
+        /// Show only the latest N decisions
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+        /// Show only those about this consumer group
+        #[arg(long, value_name = "ID")]
+        group: Option<String>,
+    },
+    /// Begin no new move, of consumers, leaders or replicas
+    Pause,
+    /// End a pause
+    Resume,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum NodeCommand {
+    /// Move every leader and replica off a node, and give it no new ones
+    Drain(DrainArgs),
+}
+
+#[derive(Debug, Args)]
+pub struct DrainArgs {
+    /// The node's number
+    #[arg(value_parser = node_id)]
+    pub id: NodeId,
+    /// Show progress, and return once the node is empty
+    #[arg(long)]
+    pub wait: bool,
+    /// Call the drain off; the node gets its share back
+    #[arg(long, conflicts_with = "wait")]
+    pub cancel: bool,
 }
 
 #[derive(Clone, Copy, Debug, Subcommand)]

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::cli::{Cli, Command, ConfigCommand};
+use crate::cli::{Cli, Command, ConfigCommand, NodeCommand};
 use crate::logging::Escaped;
 
 fn main() -> ExitCode {
@@ -30,6 +30,10 @@ fn run(command: Command) -> Result<(), Box<dyn Error>> {
         Command::Serve(args) => serve::run(config::load(&args, std::env::vars_os())?)?,
         Command::Health(args) => remote::health(&args)?,
         Command::Voter { command, remote } => remote::voter(command, &remote)?,
+        Command::Balance { command, remote } => remote::balance(command, &remote)?,
+        Command::Node { command: NodeCommand::Drain(drain), remote } => {
+            remote::drain(&drain, &remote)?
+        }
         Command::Config(ConfigCommand::Reference) => {
             // A reader that stops early, such as `head`, is no error.
             _ = std::io::stdout().write_all(carril_metadata::settings::reference().as_bytes());

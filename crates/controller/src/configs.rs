@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use carril_metadata::settings::{Settings, apply_edits, check_overrides};
-use carril_metadata::{Image, Overrides, Record, Resource, Topic, is_internal};
+use carril_metadata::settings::{ResourceKind, Settings, apply_edits, check_overrides};
+use carril_metadata::{Overrides, Record, Resource, Topic, is_internal};
 use carril_wire::{ErrorCode, Refusal};
 
 use crate::policy::TopicPolicy;
@@ -14,9 +14,23 @@ const COMPACT: &str = "compact";
 
 impl Draft<'_> {
     pub(crate) fn alter_config(&mut self, call: AlterConfig) -> Result<(), Refusal> {
-        let resource = resolve(&self.image, &call.resource)?;
+        let image = &self.image;
+        let resource = match &call.resource {
+            ConfigResource::Cluster => Resource::Cluster,
+            ConfigResource::Node(id) => Resource::Node(lookup::node(image, *id)?.id),
+            ConfigResource::Topic(name) => Resource::Topic(lookup::topic_named(image, name)?.id),
+            ConfigResource::Group(id) => {
+                let current = image.group_overrides(id);
+                let overrides = changed(ResourceKind::Group, current, call.change)?;
+                self.check_group_overrides(id, &overrides)?;
+                if !call.validate_only && overrides != *current {
+                    self.record(Record::GroupOverrides(id.clone(), overrides));
+                }
+                return Ok(());
+            }
+        };
         let current = self.image.overrides(resource);
-        let mut overrides = changed(resource, current, call.change)?;
+        let mut overrides = changed(resource.into(), current, call.change)?;
         if matches!(&call.resource, ConfigResource::Topic(name) if is_internal(name)) {
             keep_compacted(&mut overrides)?;
         }
@@ -59,22 +73,14 @@ pub(crate) fn offsets_overrides(settings: &Settings) -> Overrides {
     ])
 }
 
-fn resolve(image: &Image, resource: &ConfigResource) -> Result<Resource, Refusal> {
-    Ok(match resource {
-        ConfigResource::Cluster => Resource::Cluster,
-        ConfigResource::Node(id) => Resource::Node(lookup::node(image, *id)?.id),
-        ConfigResource::Topic(name) => Resource::Topic(lookup::topic_named(image, name)?.id),
-    })
-}
-
 fn changed(
-    resource: Resource,
+    kind: ResourceKind,
     current: &Overrides,
     change: ConfigChange,
 ) -> Result<Overrides, Refusal> {
     match change {
-        ConfigChange::Replace(all) => check_overrides(resource.into(), &all).map(|()| all),
-        ConfigChange::Edit(edits) => apply_edits(resource.into(), current, &edits),
+        ConfigChange::Replace(all) => check_overrides(kind, &all).map(|()| all),
+        ConfigChange::Edit(edits) => apply_edits(kind, current, &edits),
     }
 }
 

@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use carril_metadata::settings::Startup;
 use carril_metadata::{Change, Image, Record};
-use carril_wire::{ProducerId, Refusal};
+use carril_wire::{ErrorCode, NodeId, ProducerId, Refusal};
 use fastrand::Rng;
 
 use crate::names::Spellings;
 use crate::placement::Census;
-use crate::{Command, Found, Outcome};
+use crate::{Command, Found, Note, Outcome};
 
 const PRODUCER_ID_BLOCK: i64 = 1000;
 
@@ -24,16 +24,40 @@ pub struct Draft<'a> {
     pub(crate) census: Option<Census>,
     /// Likewise, for the names of topics.
     pub(crate) spellings: Option<Spellings>,
+    /// A node that reads only format 1.
+    pub(crate) outdated: Option<NodeId>,
     records: Vec<Record>,
+}
+
+/// The answer to a command that `node`'s release does not know.
+pub fn outdated_refusal(node: NodeId) -> Refusal {
+    let message = format!("Node {node} runs an older Carril: upgrade every node first.");
+    Refusal::new(ErrorCode::UnsupportedVersion, message)
 }
 
 impl<'a> Draft<'a> {
     pub fn new(image: Image, startup: &'a Startup, rng: &'a mut Rng) -> Self {
-        Self { image, startup, rng, census: None, spellings: None, records: Vec::new() }
+        Self {
+            image,
+            startup,
+            rng,
+            census: None,
+            spellings: None,
+            outdated: None,
+            records: Vec::new(),
+        }
+    }
+
+    /// Makes no record that the release of `node`, if there is one, could not read.
+    pub fn sparing(self, node: Option<NodeId>) -> Self {
+        Self { outdated: node, ..self }
     }
 
     /// Decides one command. A refused command leaves no records.
     pub fn decide(&mut self, command: Command) -> Result<Outcome, Refusal> {
+        if let Some(node) = self.outdated.filter(|_| command.needs_format_2()) {
+            return Err(outdated_refusal(node));
+        }
         let before = self.records.len();
         let outcome = self.dispatch(command);
         assert!(outcome.is_ok() || self.records.len() == before, "a refusal left records");
@@ -79,6 +103,12 @@ impl<'a> Draft<'a> {
             C::ElectLeader(call) => self.elect_leader(&call).map(O::ElectLeader),
             C::Reassign(call) => self.reassign(&call).map(O::Reassign),
             C::UnregisterNode(call) => self.unregister(call).map(O::UnregisterNode),
+            C::Note(Note(decision)) => Ok(O::Note(self.note(*decision))),
+            C::Measure(call) => {
+                self.measure(call);
+                Ok(O::Measure(()))
+            }
+            C::SetDuty(call) => self.set_duty(call).map(O::SetDuty),
         }
     }
 

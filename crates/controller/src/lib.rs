@@ -3,10 +3,12 @@
 //! A [`Draft`] starts from the committed image, decides a batch of [`Command`]s and yields one
 //! change to propose. It knows nothing of Raft, sockets or the clock.
 
+mod balance;
 mod command;
 mod configs;
 mod draft;
 mod elections;
+mod group_configs;
 mod isr;
 mod layout;
 mod liveness;
@@ -21,7 +23,7 @@ mod topics;
 mod transition;
 
 pub use command::*;
-pub use draft::Draft;
+pub use draft::{Draft, outdated_refusal};
 pub use liveness::Liveness;
 pub use names::check_topic_name;
 pub use recovery::{Stranded, stranded};

@@ -1,7 +1,7 @@
 //! How a refused request is answered: a status, a code for programs and a sentence for people.
 
 use axum::Json;
-use axum::extract::rejection::JsonRejection;
+use axum::extract::rejection::{JsonRejection, PathRejection, QueryRejection};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use carril_wire::{ErrorCode, Refusal};
@@ -60,6 +60,18 @@ impl From<JsonRejection> for Failure {
             StatusCode::PAYLOAD_TOO_LARGE => Self::new(status, "too_large", message),
             _ => Self::invalid(message),
         }
+    }
+}
+
+impl From<PathRejection> for Failure {
+    fn from(rejection: PathRejection) -> Self {
+        Self::invalid(rejection.body_text())
+    }
+}
+
+impl From<QueryRejection> for Failure {
+    fn from(rejection: QueryRejection) -> Self {
+        Self::invalid(rejection.body_text())
     }
 }
 

@@ -3,6 +3,7 @@
 //! Start at [`Site`]. Routes translate between HTTP and calls on the broker; nothing here knows of
 //! Kafka's framing.
 
+pub mod balance;
 mod failure;
 mod health;
 mod listener;

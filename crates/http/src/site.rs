@@ -11,6 +11,7 @@ use carril_broker::{Broker, ClientStats};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
+use crate::balance::{self, drain};
 use crate::failure::Failure;
 use crate::{QUORUM_PATH, VOTERS_PATH, health, listener, metrics, origin, quorum};
 
@@ -50,6 +51,15 @@ impl Site {
             .route("/metrics", get(metrics::scrape))
             .route(QUORUM_PATH, get(quorum::describe))
             .route(VOTERS_PATH, post(quorum::change_voters))
+            .route(balance::BALANCE_PATH, get(balance::status::describe))
+            .route(balance::PLAN_PATH, get(balance::plan))
+            .route(balance::HISTORY_PATH, get(balance::history))
+            .route(balance::PAUSE_PATH, post(balance::pause))
+            .route(balance::RESUME_PATH, post(balance::resume))
+            .route(
+                balance::DRAIN_PATH,
+                get(drain::progress).post(drain::begin).delete(drain::cancel),
+            )
             .fallback(unknown_route)
             .method_not_allowed_fallback(wrong_method)
             .layer(from_fn_with_state(self.clone(), origin::guard))

@@ -6,8 +6,12 @@ use carril_wire::{ClusterId, LeaderEpoch, NodeId, PartitionId, ProducerId, Topic
 use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet, Vector};
 
-use crate::record::{decode, encode};
-use crate::{BadMetadata, Change, Node, NodeState, Overrides, Partition, Record, Resource, Topic};
+use crate::annex::{Annex, set};
+use crate::record::{encode, format_of, open};
+use crate::{
+    BadMetadata, Change, Duty, History, Node, NodeState, Overrides, Partition, Record, Resource,
+    Topic,
+};
 
 /// A node that missed more deletions than this sets the older topics' folders aside instead.
 const MAX_REMEMBERED_DELETIONS: usize = 10_000;
@@ -29,6 +33,8 @@ pub struct Image {
     node_overrides: OrdMap<Option<NodeId>, Arc<Overrides>>,
     next_producer_id: ProducerId,
     first_epoch: LeaderEpoch,
+    #[serde(skip)]
+    annex: Annex,
 }
 
 impl Image {
@@ -109,6 +115,33 @@ impl Image {
         .unwrap_or(&NO_OVERRIDES)
     }
 
+    pub fn group_overrides(&self, group: &str) -> &Overrides {
+        self.annex.group_overrides.get(group).map_or(&NO_OVERRIDES, Arc::as_ref)
+    }
+
+    /// The groups that have overrides.
+    pub fn configured_groups(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.annex.group_overrides.keys().map(String::as_str)
+    }
+
+    pub fn duty(&self, node: NodeId) -> Option<Duty> {
+        self.annex.duties.get(&node).copied()
+    }
+
+    /// The decision of the balancer that is reassigning this partition, if one is.
+    pub fn mover(&self, id: PartitionId) -> Option<u64> {
+        self.annex.moving.get(&id).copied()
+    }
+
+    /// The partitions that the balancer is reassigning, each with its decision.
+    pub fn moving(&self) -> impl Iterator<Item = (PartitionId, u64)> {
+        self.annex.moving.iter().map(|(id, decision)| (*id, *decision))
+    }
+
+    pub fn history(&self) -> &History {
+        &self.annex.history
+    }
+
     pub fn next_producer_id(&self) -> ProducerId {
         self.next_producer_id
     }
@@ -137,22 +170,40 @@ impl Image {
             Record::NodeRemoved(id) => {
                 self.nodes.remove(&id);
                 self.node_overrides.remove(&Some(id));
+                self.annex.duties.remove(&id);
             }
             Record::TopicCreated(id, name) => self.create_topic(id, name.into()),
             Record::TopicDeleted(id) => self.delete_topic(id),
             Record::Partition(id, partition) => self.set_partition(id, partition),
             Record::Overrides(resource, overrides) => self.set_overrides(resource, overrides),
             Record::ProducerIds(next) => self.next_producer_id = next,
+            Record::GroupOverrides(group, overrides) => {
+                let overrides = (!overrides.is_empty()).then(|| Arc::new(overrides));
+                set(&mut self.annex.group_overrides, group, overrides);
+            }
+            Record::Duty(node, duty) => set(&mut self.annex.duties, node, duty),
+            Record::Moving(id, decision) => set(&mut self.annex.moving, id, decision),
+            Record::Decided(id, decision) => self.annex.history.add(id, *decision),
+            Record::Measured(id, measurement) => self.annex.history.measure(id, measurement),
         }
     }
 
     /// The image as a snapshot.
     pub fn encode(&self) -> Vec<u8> {
-        encode(self)
+        let annex = self.annex.records();
+        match format_of(&annex) {
+            1 => encode(1, self),
+            format => encode(format, &(self, annex)),
+        }
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, BadMetadata> {
-        decode(bytes)
+        let (mut image, annex): (Self, Vec<Record>) = match open(bytes)? {
+            (1, rest) => (postcard::from_bytes(rest)?, Vec::new()),
+            (_, rest) => postcard::from_bytes(rest)?,
+        };
+        annex.into_iter().for_each(|record| image.apply(record));
+        Ok(image)
     }
 
     fn create_topic(&mut self, id: TopicId, name: Arc<str>) {
@@ -167,6 +218,7 @@ impl Image {
         self.partition_count -= topic.partitions.len();
         let epochs = topic.partitions.iter().map(|partition| partition.leader_epoch.0 + 1);
         self.first_epoch = LeaderEpoch(epochs.fold(self.first_epoch.0, i32::max));
+        topic.each_partition().for_each(|(id, _)| set(&mut self.annex.moving, id, None));
         self.deleted.insert(id);
         self.deletion_order.push_back(id);
         if self.deletion_order.len() > MAX_REMEMBERED_DELETIONS
@@ -178,6 +230,9 @@ impl Image {
 
     fn set_partition(&mut self, id: PartitionId, partition: Partition) {
         let Some(topic) = self.topics.get_mut(&id.topic) else { return };
+        if !partition.is_reassigning() && self.annex.moving.contains_key(&id) {
+            self.annex.moving.remove(&id);
+        }
         let partitions = &mut Arc::make_mut(topic).partitions;
         if let Some(slot) = partitions.get_mut(id.index as usize) {
             *slot = Arc::new(partition);

@@ -3,13 +3,18 @@
 //!
 //! It does not know who decides on a record, or why.
 
+mod annex;
+mod decision;
+mod history;
 mod image;
 mod node;
 mod record;
 pub mod settings;
 mod topic;
 
+pub use decision::{Decision, Effect, Figure, Measurement, Move, MoveKind, Subject, Verdict};
+pub use history::History;
 pub use image::Image;
-pub use node::{Address, BadAddress, Listener, Node, NodeState};
+pub use node::{Address, BadAddress, Duty, Listener, Node, NodeState};
 pub use record::{BadMetadata, Change, Overrides, Record, Resource};
 pub use topic::{OFFSETS_TOPIC, Partition, Topic, is_internal};

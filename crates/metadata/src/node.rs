@@ -32,6 +32,15 @@ pub enum NodeState {
     Fenced,
 }
 
+/// What the balancer is doing with a node as a whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Duty {
+    /// It joined a cluster that had data, and gets replicas until it has its share.
+    Fill,
+    /// Its replicas move away, and it gets no new ones.
+    Drain,
+}
+
 /// A named address for clients.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Listener {

@@ -1,16 +1,18 @@
 //! The entries of the metadata log, and their encoding.
 //!
 //! The encoding is positional. A stored type never changes; new facts get new variants, added last.
+//! A change is written in the oldest format that has all of its records, so that nodes of the
+//! release before can follow until something new is used.
 
 use std::collections::BTreeMap;
 
 use carril_wire::{ClusterId, NodeId, PartitionId, ProducerId, TopicId};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Node, Partition};
+use crate::{Decision, Duty, Measurement, Node, Partition};
 
-const FORMAT: u8 = 1;
+/// The newest format that this release reads.
+const FORMAT: u8 = 2;
 
 /// Settings changed at run time, by name.
 pub type Overrides = BTreeMap<String, String>;
@@ -40,6 +42,34 @@ pub enum Record {
     Overrides(Resource, Overrides),
     /// Producer ids below this one have been handed out.
     ProducerIds(ProducerId),
+    /// Replaces all of a consumer group's overrides. The group need not exist.
+    GroupOverrides(String, Overrides),
+    Duty(NodeId, Option<Duty>),
+    /// The partition's reassignment belongs to this decision of the balancer, until it ends.
+    Moving(PartitionId, Option<u64>),
+    Decided(u64, Box<Decision>),
+    Measured(u64, Measurement),
+}
+
+impl Record {
+    /// The first format that has this kind of record.
+    fn format(&self) -> u8 {
+        match self {
+            Self::Founded(_)
+            | Self::Node(_)
+            | Self::NodeRemoved(_)
+            | Self::TopicCreated(..)
+            | Self::TopicDeleted(_)
+            | Self::Partition(..)
+            | Self::Overrides(..)
+            | Self::ProducerIds(_) => 1,
+            Self::GroupOverrides(..)
+            | Self::Duty(..)
+            | Self::Moving(..)
+            | Self::Decided(..)
+            | Self::Measured(..) => 2,
+        }
+    }
 }
 
 /// One entry of the log: records that take effect together, and only on the image that they were
@@ -53,7 +83,7 @@ pub struct Change {
 /// Metadata that this release cannot read.
 #[derive(Debug, thiserror::Error)]
 pub enum BadMetadata {
-    #[error("metadata has format {0}, but this release reads format {FORMAT}: run a newer Carril")]
+    #[error("metadata has format {0}, but this release reads up to {FORMAT}: run a newer Carril")]
     Format(u8),
     #[error("metadata cannot be decoded: {0}")]
     Encoding(#[from] postcard::Error),
@@ -61,21 +91,26 @@ pub enum BadMetadata {
 
 impl Change {
     pub fn encode(&self) -> Vec<u8> {
-        encode(self)
+        encode(format_of(&self.records), self)
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, BadMetadata> {
-        decode(bytes)
+        Ok(postcard::from_bytes(open(bytes)?.1)?)
     }
 }
 
-pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_extend(value, vec![FORMAT]).expect("metadata types always encode")
+pub(crate) fn format_of(records: &[Record]) -> u8 {
+    records.iter().map(Record::format).max().unwrap_or(1)
 }
 
-pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, BadMetadata> {
+pub(crate) fn encode(format: u8, value: &impl Serialize) -> Vec<u8> {
+    postcard::to_extend(value, vec![format]).expect("metadata types always encode")
+}
+
+/// The format, and the bytes after it.
+pub(crate) fn open(bytes: &[u8]) -> Result<(u8, &[u8]), BadMetadata> {
     match postcard::take_from_bytes(bytes)? {
-        (FORMAT, rest) => Ok(postcard::from_bytes(rest)?),
+        known @ (1..=FORMAT, _) => Ok(known),
         (format, _) => Err(BadMetadata::Format(format)),
     }
 }

@@ -27,6 +27,7 @@ impl Broker {
             self.after_each_change(|_| self.align_members()),
             self.after_each_change(|image| self.recover_stranded(image)),
             self.keep_tidying(),
+            self.balance_nodes(),
         );
     }
 

@@ -77,7 +77,8 @@ impl Broker {
 
     fn draft(&self, image: &Image, commands: &[Command]) -> (Option<Change>, Decisions) {
         let mut rng = self.rng();
-        let mut draft = Draft::new(image.clone(), &self.startup, &mut rng);
+        let mut draft =
+            Draft::new(image.clone(), &self.startup, &mut rng).sparing(self.peers.outdated());
         if let Some(cluster) = self.peers.me().cluster {
             drop(draft.decide(Found(cluster).into()));
         }

@@ -72,8 +72,8 @@ impl Line {
             let (mut first, mut backoff, mut attempts) = (Some(first), Backoff::default(), 1);
             while attempts > 0 {
                 attempts -= 1;
-                if let Some(stream) = self.connect().await {
-                    let Err(error) = converse(stream, first.take(), &mut queue).await;
+                if let Some((stream, protocol)) = self.connect().await {
+                    let Err(error) = converse(stream, protocol, first.take(), &mut queue).await;
                     tracing::debug!(node = %self.node, %error, "control connection ended");
                     attempts = PROMPT_REDIALS;
                 } else {
@@ -87,14 +87,14 @@ impl Line {
         }
     }
 
-    async fn connect(&mut self) -> Option<Box<dyn Stream>> {
+    async fn connect(&mut self) -> Option<(Box<dyn Stream>, u16)> {
         let node = self.node;
         match self.peers.dial(node, Purpose::Control).await {
-            Ok((stream, party)) => {
-                self.last_run = Some(party.incarnation);
+            Ok((stream, welcome)) => {
+                self.last_run = Some(welcome.party.incarnation);
                 self.peers.gone.update(|gone| _ = gone.remove(&node));
                 self.complaint.take().inspect(|_| tracing::info!(%node, "reached peer"));
-                Some(stream)
+                Some((stream, welcome.version))
             }
             Err(error) => {
                 let is_refused = error.kind() == ErrorKind::ConnectionRefused;
@@ -112,6 +112,7 @@ impl Line {
 
 async fn converse(
     stream: Box<dyn Stream>,
+    protocol: u16,
     first: Option<(Request, Reply)>,
     queue: &mut Queue,
 ) -> io::Result<Infallible> {
@@ -120,19 +121,24 @@ async fn converse(
     tokio::select! {
         biased;
         ended = take_answers(reader, &open) => ended,
-        ended = send_questions(writer, first, queue, &open) => ended,
+        ended = send_questions(writer, protocol, first, queue, &open) => ended,
     }
 }
 
 async fn send_questions(
     mut writer: impl AsyncWrite + Unpin,
+    protocol: u16,
     mut next: Option<(Request, Reply)>,
     queue: &mut Queue,
     open: &Open,
 ) -> io::Result<Infallible> {
     let mut id = 0_u64;
     loop {
-        if let Some((request, reply)) = next.filter(|(_, reply)| !reply.is_closed()) {
+        // A question that the peer's release lacks is dropped, and so goes unanswered.
+        let is_due = |(request, reply): &(Request, Reply)| {
+            !reply.is_closed() && request.protocol() <= protocol
+        };
+        if let Some((request, reply)) = next.filter(is_due) {
             id += 1;
             open.lock().insert(id, reply);
             write_frame(&mut writer, &(id, request), &[]).await?;

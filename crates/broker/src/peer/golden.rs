@@ -11,14 +11,15 @@ use serde::de::DeserializeOwned;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, duplex};
 
 use super::frame::{FrameReader, decode, encode, write_frame};
-use super::handshake::{Hello, greet, welcome};
+use super::handshake::{Hello, Welcome, greet, welcome};
 use super::question::*;
 use super::{Party, Purpose};
 use crate::{QuorumMember, QuorumReport, Stream, VoterChange};
 
 const NODE: NodeId = NodeId(1);
-const HELLO: &str = "43 52 52 4c 00 01 00 01 00 00 00 26 00 00 00 00 01 ID 02 ID 04 01";
-const WELCOME: &str = "00 00 00 26 00 00 00 00 00 01 01 ID 04 ID";
+const HELLO: &str = "43 52 52 4c 00 01 00 02 00 00 00 26 00 00 00 00 01 ID 02 ID 04 01";
+const WELCOME: &str = "00 00 00 26 00 00 00 00 00 02 01 ID 04 ID";
+const OLD_WELCOME: &str = "00 00 00 26 00 00 00 00 00 01 01 ID 04 ID";
 
 impl Stream for DuplexStream {
     fn adopt(self: Box<Self>) -> std::io::Result<Box<dyn Stream>> {
@@ -71,9 +72,9 @@ async fn converse<T>(
 async fn the_handshake_keeps_its_bytes() {
     let hello = Hello { from: party(1), to: NodeId(2), purpose: Purpose::Control };
     let greeted = converse(WELCOME, async |stream| greet(stream, hello).await.unwrap()).await;
-    assert_eq!(greeted, (party(2), bytes_of(HELLO)));
+    assert_eq!(greeted, (Welcome { version: 2, party: party(2) }, bytes_of(HELLO)));
     let welcomed = converse(HELLO, async |stream| welcome(stream, party(2)).await.unwrap()).await;
-    assert_eq!(welcomed, (hello, bytes_of(WELCOME)));
+    assert_eq!(welcomed, ((hello, 2), bytes_of(WELCOME)));
     check([Purpose::Probe, Purpose::Control, Purpose::InSync, Purpose::CatchUp], "00 01 02 03");
 }
 
@@ -85,9 +86,19 @@ async fn a_refused_handshake_keeps_its_bytes() {
 
 #[tokio::test]
 async fn a_later_release_that_still_speaks_this_version_is_welcomed_in_it() {
-    let hello = HELLO.replacen("00 01 00 01", "00 01 00 07", 1);
+    let hello = HELLO.replacen("00 01 00 02", "00 01 00 07", 1);
     let (_, said) = converse(&hello, async |stream| welcome(stream, party(2)).await).await;
     assert_eq!(said, bytes_of(WELCOME));
+}
+
+#[tokio::test]
+async fn a_release_of_the_first_protocol_is_understood_both_ways() {
+    let old_hello = HELLO.replacen("00 01 00 02", "00 01 00 01", 1);
+    let (heard, said) =
+        converse(&old_hello, async |stream| welcome(stream, party(2)).await.unwrap()).await;
+    assert_eq!((heard.1, said), (1, bytes_of(OLD_WELCOME)));
+    let (greeted, _) = converse(OLD_WELCOME, async |stream| greet(stream, heard.0).await).await;
+    assert_eq!(greeted.unwrap().version, 1);
 }
 
 #[tokio::test]

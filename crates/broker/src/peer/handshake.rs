@@ -16,7 +16,9 @@ use super::frame::{FrameReader, invalid, write_frame};
 use crate::Stream;
 
 const MAGIC: [u8; 4] = *b"CRRL";
-const VERSION: u16 = 1;
+const OLDEST: u16 = 1;
+/// Adds the balancer's questions, and stands for a release that reads metadata format 2.
+pub(super) const NEWEST: u16 = 2;
 const MAX_FRAME: usize = 1024;
 /// For connecting and the handshake together.
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(2);
@@ -56,47 +58,50 @@ pub(crate) struct Hello {
     pub purpose: Purpose,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-struct Welcome {
-    version: u16,
-    party: Party,
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Welcome {
+    /// The newest protocol that both speak.
+    pub version: u16,
+    pub party: Party,
 }
 
 /// Opens the exchange, and learns who answered.
-pub(crate) async fn greet(stream: &mut Box<dyn Stream>, hello: Hello) -> io::Result<Party> {
-    let version = VERSION.to_be_bytes();
-    stream.write_all(&[&MAGIC[..], &version, &version].concat()).await?;
+pub(crate) async fn greet(stream: &mut Box<dyn Stream>, hello: Hello) -> io::Result<Welcome> {
+    stream.write_all(&[&MAGIC[..], &OLDEST.to_be_bytes(), &NEWEST.to_be_bytes()].concat()).await?;
     write_frame(stream, &hello, &[]).await?;
     let (answer, _) = FrameReader::default().read(stream, MAX_FRAME).await?;
     match answer {
-        Ok::<_, String>(Welcome { version: VERSION, party }) => Ok(party),
+        Ok::<_, String>(welcome @ Welcome { version: OLDEST..=NEWEST, .. }) => Ok(welcome),
         Ok(Welcome { version, .. }) => Err(invalid(format!("it chose peer protocol {version}"))),
         Err(reason) => Err(invalid(format!("it refused: {}", reason.escape_debug()))),
     }
 }
 
-/// Answers the exchange. A refused caller is told why.
-pub(crate) async fn welcome(stream: &mut Box<dyn Stream>, me: Party) -> io::Result<Hello> {
-    let verdict = read_hello(stream).await.and_then(|hello| admit(hello, me).map_err(invalid));
-    let answer = verdict.as_ref().map(|_| Welcome { version: VERSION, party: me });
+/// Answers the exchange, and learns who called and in which protocol. A refused caller is told why.
+pub(crate) async fn welcome(stream: &mut Box<dyn Stream>, me: Party) -> io::Result<(Hello, u16)> {
+    let verdict = read_hello(stream)
+        .await
+        .and_then(|(hello, version)| Ok((admit(hello, me).map_err(invalid)?, version)));
+    let answer = verdict.as_ref().map(|&(_, version)| Welcome { version, party: me });
     let sent = write_frame(stream, &answer.map_err(ToString::to_string), &[]).await;
-    verdict.and_then(|hello| sent.map(|()| hello))
+    verdict.and_then(|admitted| sent.map(|()| admitted))
 }
 
-async fn read_hello(stream: &mut Box<dyn Stream>) -> io::Result<Hello> {
+async fn read_hello(stream: &mut Box<dyn Stream>) -> io::Result<(Hello, u16)> {
     if stream.read_u32().await?.to_be_bytes() != MAGIC {
         return Err(invalid("this port is for Carril nodes only; clients use the Kafka listener"));
     }
     let (oldest, newest) = (stream.read_u16().await?, stream.read_u16().await?);
     // The hello is read first, because closing with unread bytes would reset the refusal away.
     let hello = FrameReader::default().read(stream, MAX_FRAME).await;
-    if !(oldest..=newest).contains(&VERSION) {
+    let version = newest.min(NEWEST);
+    if version < oldest.max(OLDEST) {
         return Err(invalid(format!(
-            "the caller speaks peer protocol {oldest} to {newest}, and this node {VERSION}: \
-             run releases that have one in common"
+            "the caller speaks peer protocol {oldest} to {newest}, and this node \
+             {OLDEST} to {NEWEST}: run releases that have one in common"
         )));
     }
-    Ok(hello?.0)
+    Ok((hello?.0, version))
 }
 
 fn admit(hello: Hello, me: Party) -> Result<Hello, String> {

@@ -10,7 +10,7 @@ mod handshake;
 pub(crate) mod question;
 mod server;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
@@ -27,6 +27,7 @@ use crate::tasks::Tasks;
 use crate::{Network, Stream};
 pub(crate) use caller::CallError;
 use caller::Caller;
+use handshake::Welcome;
 pub(crate) use handshake::{Party, Purpose};
 use question::{Question, Raft};
 
@@ -44,6 +45,8 @@ pub(crate) struct Peers {
     seeds: BTreeMap<NodeId, Address>,
     image: Arc<Latest<Image>>,
     callers: Mutex<BTreeMap<NodeId, Caller>>,
+    /// The nodes that spoke only an older protocol when they were last heard.
+    outdated: Mutex<BTreeSet<NodeId>>,
     /// Runs whose connection dropped and whose port then refused a new one.
     pub gone: Latest<BTreeMap<NodeId, Incarnation>>,
     /// Set while no controller has answered a heartbeat for a session timeout.
@@ -67,6 +70,7 @@ impl Peers {
             seeds,
             image,
             callers: Mutex::default(),
+            outdated: Mutex::default(),
             gone: Latest::default(),
             is_adrift: AtomicBool::new(false),
         }
@@ -94,6 +98,20 @@ impl Peers {
         nodes
     }
 
+    /// A registered node that runs an older release, if one is known to.
+    pub fn outdated(&self) -> Option<NodeId> {
+        let image = self.image.get();
+        self.outdated.lock().iter().copied().find(|node| image.node(*node).is_some())
+    }
+
+    fn note_protocol(&self, node: NodeId, protocol: u16) {
+        if protocol < handshake::NEWEST {
+            self.outdated.lock().insert(node);
+        } else {
+            self.outdated.lock().remove(&node);
+        }
+    }
+
     /// Asks `node` over the control connection. It waits as long as that stays alive.
     pub async fn ask<Q: Question>(
         self: &Arc<Self>,
@@ -106,7 +124,7 @@ impl Peers {
 
     /// Who runs as `node` now.
     pub async fn probe(&self, node: NodeId) -> io::Result<Party> {
-        Ok(self.dial(node, Purpose::Probe).await?.1)
+        Ok(self.dial(node, Purpose::Probe).await?.1.party)
     }
 
     /// Connects to the address that `node` registered, or else to the one configured for it: either
@@ -115,14 +133,15 @@ impl Peers {
         &self,
         node: NodeId,
         purpose: Purpose,
-    ) -> io::Result<(Box<dyn Stream>, Party)> {
+    ) -> io::Result<(Box<dyn Stream>, Welcome)> {
         let mut failure: Option<io::Error> = None;
         for address in self.addresses(node) {
             let hello = handshake::Hello { from: self.me(), to: node, purpose };
             let attempt = timeout(handshake::TIMEOUT, async {
                 let mut stream = self.network.connect(address).await?;
-                let party = handshake::greet(&mut stream, hello).await?;
-                Ok((stream, party))
+                let welcome = handshake::greet(&mut stream, hello).await?;
+                self.note_protocol(node, welcome.version);
+                Ok((stream, welcome))
             });
             match attempt.await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
                 Ok(connected) => return Ok(connected),

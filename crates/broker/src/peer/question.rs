@@ -1,14 +1,16 @@
 //! What one node asks another over the control connection.
 //!
 //! The encoding is positional: a type here never changes, and a new question goes last in the table.
+//! Those after `VoterChange` need protocol 2.
 
 use bytes::Bytes;
 use carril_controller::{Command, Outcome, Register};
+use carril_metadata::Decision;
 use carril_wire::{EpochEnd, Incarnation, NodeId, Offset, PartitionId, Refusal};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{QuorumReport, VoterChange};
+use crate::{GroupOutlook, QuorumReport, VoterChange};
 
 /// A request that knows the type of its answer.
 pub(crate) trait Question: Into<Request> {
@@ -48,6 +50,28 @@ questions! {
     Watermarks -> Vec<Option<Offset>>,
     DescribeQuorum -> Option<QuorumReport>,
     VoterChange -> Option<Result<(), Refusal>>,
+    NodeOutlook -> Option<Decision>,
+    GroupOutlooks -> Vec<GroupOutlook>,
+}
+
+impl Request {
+    /// The first peer protocol that has it. An older node would close the connection on it.
+    pub fn protocol(&self) -> u16 {
+        match self {
+            Self::Decide(Decide(commands)) if commands.iter().any(Command::needs_format_2) => 2,
+            Self::Ping(_)
+            | Self::Raft(_)
+            | Self::Enrol(_)
+            | Self::Beat(_)
+            | Self::Decide(_)
+            | Self::Reach(_)
+            | Self::Positions(_)
+            | Self::Watermarks(_)
+            | Self::DescribeQuorum(_)
+            | Self::VoterChange(_) => 1,
+            _ => 2,
+        }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -105,3 +129,11 @@ pub(crate) struct Watermarks(pub Vec<PartitionId>);
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct DescribeQuorum;
+
+/// What the controller would do with leaders and replicas now.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct NodeOutlook;
+
+/// What the node makes of the groups that it coordinates: at most this many, the worst first.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct GroupOutlooks(pub usize);

@@ -6,14 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use carril_metadata::Decision;
 use futures_util::future::BoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::time::timeout;
 
 use super::frame::{FrameReader, encode, write_frame};
 use super::question::{
-    Beat, Decide, DescribeQuorum, Enrol, Ping, Positions, Question, Raft, Reach, Request,
-    Watermarks,
+    Beat, Decide, DescribeQuorum, Enrol, GroupOutlooks, NodeOutlook, Ping, Positions, Question,
+    Raft, Reach, Request, Watermarks,
 };
 use super::{MAX_CONTROL_FRAME, Purpose, handshake};
 use crate::{Broker, Stream, VoterChange};
@@ -38,7 +39,10 @@ impl Broker {
         let slot = self.peer_slots.clone().try_acquire_owned();
         let slot = slot.map_err(|_| io::Error::other("too many peer connections are open"))?;
         let welcome = handshake::welcome(&mut stream, self.peers.me());
-        let hello = timeout(handshake::TIMEOUT, welcome).await??;
+        let (hello, protocol) = timeout(handshake::TIMEOUT, welcome).await??;
+        if hello.purpose == Purpose::Control {
+            self.peers.note_protocol(hello.from.node, protocol);
+        }
         let (broker, node) = (self.clone(), hello.from.node);
         let serve = async move {
             let Err(error) = match hello.purpose {
@@ -102,6 +106,12 @@ impl Broker {
                 Request::DescribeQuorum(_) => to::<DescribeQuorum>(broker.report_quorum()),
                 Request::VoterChange(change) => {
                     to::<VoterChange>(broker.alter_voters(change).await)
+                }
+                Request::NodeOutlook(_) => {
+                    to::<NodeOutlook>(broker.node_outlook().await.map(Decision::abridged))
+                }
+                Request::GroupOutlooks(GroupOutlooks(limit)) => {
+                    to::<GroupOutlooks>(broker.group_outlooks(limit))
                 }
             }
         })

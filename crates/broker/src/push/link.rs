@@ -189,12 +189,12 @@ impl Sender {
         let connection = match &mut self.connection {
             Some(connection) => connection,
             none => {
-                let (stream, party) =
+                let (stream, welcome) =
                     self.peers.dial(self.link.node, self.link.lane.into()).await?;
                 none.insert(Connection {
                     stream,
                     frames: FrameReader::default(),
-                    run: party.incarnation,
+                    run: welcome.party.incarnation,
                 })
             }
         };

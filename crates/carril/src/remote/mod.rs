@@ -1,7 +1,10 @@
 //! The subcommands that talk to a running node over HTTP.
 
+mod balance;
+mod drain;
 mod node;
 mod table;
+mod units;
 mod voter;
 
 use std::io::{self, Write};
@@ -9,12 +12,17 @@ use std::time::Duration;
 
 use carril_metadata::Address;
 use hyper::StatusCode;
+use serde::Serialize;
 use serde_json::json;
 
+pub use self::balance::balance;
+pub use self::drain::drain;
 use self::node::Node;
 pub use self::voter::voter;
 use crate::cli::RemoteArgs;
 
+/// Longer than a node waits for its controller, so that the node's own reason arrives.
+const PATIENCE: Duration = Duration::from_secs(20);
 /// Shorter than the timeout of the image's health check, so that the reason gets to be printed.
 const HEALTH_PATIENCE: Duration = Duration::from_millis(2500);
 
@@ -51,6 +59,13 @@ pub fn health(args: &RemoteArgs) -> Result<(), RemoteError> {
         show("ready");
     }
     obstacle.map_or(Ok(()), |obstacle| Err(RemoteError::Refused(format!("not ready: {obstacle}"))))
+}
+
+/// Shows an answer as JSON if that was asked for, and otherwise as `text` writes it.
+fn present<T: Serialize>(args: &RemoteArgs, answer: &T, text: impl FnOnce(&T) -> String) {
+    // Not through a `Value`, which would widen each f32 to a row of noise.
+    let json = || serde_json::to_string(answer).expect("the API's types always encode");
+    show(if args.json { json() } else { text(answer) });
 }
 
 /// A reader that stops early, such as `head`, is no error.

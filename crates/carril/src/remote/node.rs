@@ -49,6 +49,15 @@ impl Node {
         self.request(Method::GET, path, String::new())
     }
 
+    pub fn query(&self, path: &str, query: impl Serialize) -> Request<String> {
+        let query = serde_urlencoded::to_string(query).expect("a query's fields are plain values");
+        self.get(&format!("{path}?{query}"))
+    }
+
+    pub fn delete(&self, path: &str) -> Request<String> {
+        self.request(Method::DELETE, path, String::new())
+    }
+
     pub fn post(&self, path: &str, body: impl Serialize) -> Request<String> {
         self.request(Method::POST, path, serde_json::json!(body).to_string())
     }

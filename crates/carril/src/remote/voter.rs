@@ -1,17 +1,11 @@
 //! `carril voter`: shows and changes who votes in the metadata quorum.
 
-use std::time::Duration;
-
 use carril_http::{Member, QUORUM_PATH, Quorum, VOTERS_PATH, VoterEdit};
-use serde_json::json;
 
 use super::table::table;
-use super::{Node, RemoteError, show};
+use super::{Node, PATIENCE, RemoteError, present};
 use crate::cli::{RemoteArgs, VoterCommand};
 use crate::logging::Escaped;
-
-/// Longer than a node waits for its controller, so that the node's own reason arrives.
-const PATIENCE: Duration = Duration::from_secs(20);
 
 pub fn voter(command: VoterCommand, args: &RemoteArgs) -> Result<(), RemoteError> {
     let node = Node::locate(args, PATIENCE)?;
@@ -24,13 +18,13 @@ pub fn voter(command: VoterCommand, args: &RemoteArgs) -> Result<(), RemoteError
         }
     };
     let done: VoterEdit = node.call(node.post(VOTERS_PATH, VoterEdit { add, remove }))?;
-    show(if args.json { json!(done).to_string() } else { outcome });
+    present(args, &done, |_| outcome);
     Ok(())
 }
 
 fn list(node: &Node, args: &RemoteArgs) -> Result<(), RemoteError> {
     let quorum: Quorum = node.call(node.get(QUORUM_PATH))?;
-    show(if args.json { json!(quorum).to_string() } else { members(&quorum) });
+    present(args, &quorum, members);
     Ok(())
 }
 

@@ -77,6 +77,8 @@ pub enum ConfigResource {
     Cluster,
     Node(NodeId),
     Topic(String),
+    /// A consumer group, which need not exist.
+    Group(String),
 }
 
 /// How an [`AlterConfig`] changes the overrides.

@@ -4,6 +4,7 @@
 //! command goes last in the table.
 
 mod admin;
+mod balance;
 mod cluster;
 
 use std::ops::Range;
@@ -12,6 +13,7 @@ use carril_wire::{ProducerId, TopicId};
 use serde::{Deserialize, Serialize};
 
 pub use admin::*;
+pub use balance::*;
 pub use cluster::*;
 
 /// A command that knows the type of its answer.
@@ -76,4 +78,20 @@ calls! {
     ElectLeader -> (),
     Reassign -> (),
     UnregisterNode -> (),
+    Note -> u64,
+    Measure -> (),
+    SetDuty -> (),
+}
+
+impl Command {
+    /// Whether only a release with the balancer knows this command and the records that it makes.
+    pub fn needs_format_2(&self) -> bool {
+        matches!(
+            self,
+            Self::Note(_)
+                | Self::Measure(_)
+                | Self::SetDuty(_)
+                | Self::AlterConfig(AlterConfig { resource: ConfigResource::Group(_), .. })
+        )
+    }
 }

@@ -10,12 +10,13 @@ use super::form::items;
 use super::{Quoted, SettingError, ValueType, table};
 use crate::{Overrides, Resource};
 
-/// A [`Resource`] without its id, which a topic does not have yet while it is being created.
+/// What has settings. A topic that is being created is no [`Resource`] yet, and a group never is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ResourceKind {
     Cluster,
     Node,
     Topic,
+    Group,
 }
 
 impl From<Resource> for ResourceKind {
@@ -144,6 +145,7 @@ fn without<'a>(
 fn changeable(kind: ResourceKind, name: &str) -> Result<&'static Definition, Refusal> {
     let setting = match kind {
         ResourceKind::Topic => table::topic_setting(name)?,
+        ResourceKind::Group => table::group_setting(name)?,
         ResourceKind::Cluster | ResourceKind::Node => table::node_setting(name)?,
     };
     match (setting.changes, kind) {
@@ -151,8 +153,7 @@ fn changeable(kind: ResourceKind, name: &str) -> Result<&'static Definition, Ref
             Err(invalid_request(name, "is read-only: set it when the node starts"))
         }
         (Changes::ForAllNodes, ResourceKind::Node) => {
-            let message =
-                format!("{name} cannot differ by node: set it for the cluster or a topic");
+            let message = format!("{name} cannot differ by node: set it for the cluster");
             Err(Refusal::new(ErrorCode::InvalidConfig, message))
         }
         _ => Ok(setting),

@@ -25,13 +25,20 @@ pub(super) enum Effect {
     None,
 }
 
-/// The node settings that give a topic setting its default.
+/// The node settings that give a topic or group setting its default.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Synonyms {
     pub name: &'static str,
     pub changes: Changes,
     /// The same in coarser units. They count only where the names before them are not set.
     pub coarser: &'static [(&'static str, Unit)],
+}
+
+impl Synonyms {
+    /// The strongest first.
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        [self.name].into_iter().chain(self.coarser.iter().map(|(name, _)| *name))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -74,6 +81,10 @@ impl Definition {
         Self { changes: Changes::AtStart, ..self }
     }
 
+    pub fn cluster_wide(self) -> Self {
+        Self { changes: Changes::ForAllNodes, ..self }
+    }
+
     pub fn synonym(self, name: &'static str) -> Self {
         self.synonyms(name, &[])
     }
@@ -87,10 +98,10 @@ impl Definition {
         Self { synonyms: Some(synonyms), ..self }
     }
 
-    /// The node settings that this topic setting's synonyms stand for.
-    pub fn node_synonyms(&self) -> Vec<Self> {
+    /// The node settings that the synonyms of this setting of an `owner` stand for.
+    pub fn node_synonyms(&self, owner: &str) -> Vec<Self> {
         let Some(Synonyms { name, changes, coarser }) = self.synonyms else { return Vec::new() };
-        let purpose = format!("The default of the topic setting `{}`", self.name);
+        let purpose = format!("The default of the {owner} setting `{}`", self.name);
         let scaled = coarser.iter().map(|&(coarse, unit)| Self {
             name: coarse,
             form: self.form.counted_in(unit),

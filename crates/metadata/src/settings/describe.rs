@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::definition::{Changes, Definition, Effect};
 use super::layers::{Given, Layers};
-use super::table::{NODE, TOPIC};
+use super::table::{GROUP, NODE, TOPIC};
 use super::{Source, Startup, ValueType};
 use crate::{Image, Overrides, Resource};
 
@@ -34,6 +34,12 @@ pub struct Synonym {
 pub fn describe_topic(startup: &Startup, image: &Image, overrides: &Overrides) -> Vec<Described> {
     let layers = Layers::of_topic(startup, image, overrides);
     TOPIC.values().map(|setting| describe(setting, layers.given(setting))).collect()
+}
+
+/// Every setting of a group that has these overrides.
+pub fn describe_group(startup: &Startup, image: &Image, overrides: &Overrides) -> Vec<Described> {
+    let layers = Layers::of_group(startup, image, overrides);
+    GROUP.values().map(|setting| describe(setting, layers.given(setting))).collect()
 }
 
 /// The settings of the node that was started with `startup`. One that has no effect is listed only

@@ -18,6 +18,7 @@ pub enum Source {
     Cluster = 3,
     Startup = 4,
     Default = 5,
+    Group = 8,
 }
 
 /// A value that one place gives a setting, perhaps under the name of a synonym.
@@ -45,9 +46,10 @@ impl<'a> Given<'a> {
     }
 }
 
-/// The places that can give values to one node or topic.
+/// The places that can give values to one node, topic or group.
 pub(super) struct Layers<'a> {
-    topic: Option<&'a Overrides>,
+    /// Those of the topic or group.
+    own: Option<(Source, &'a Overrides)>,
     /// The strongest first.
     node: [(Source, &'a Overrides); 3],
 }
@@ -59,17 +61,21 @@ impl<'a> Layers<'a> {
             (Source::Cluster, image.overrides(Resource::Cluster)),
             (Source::Startup, &*startup.values),
         ];
-        Self { topic: None, node }
+        Self { own: None, node }
     }
 
     pub fn of_topic(startup: &'a Startup, image: &'a Image, overrides: &'a Overrides) -> Self {
-        Self { topic: Some(overrides), ..Self::of_node(startup, image) }
+        Self { own: Some((Source::Topic, overrides)), ..Self::of_node(startup, image) }
+    }
+
+    pub fn of_group(startup: &'a Startup, image: &'a Image, overrides: &'a Overrides) -> Self {
+        Self { own: Some((Source::Group, overrides)), ..Self::of_node(startup, image) }
     }
 
     /// Every value given to `setting`, the one in force first.
     pub fn given(&self, setting: &Definition) -> impl Iterator<Item = Given<'a>> {
-        let on_topic = self.topic.and_then(|values| Given::find(setting, values, Source::Topic));
-        let own_name = self.topic.is_none().then_some(setting.name);
+        let own = self.own.and_then(|(source, values)| Given::find(setting, values, source));
+        let own_name = self.own.is_none().then_some(setting.name);
         let node_name = setting.synonyms.map(|synonyms| synonyms.name).or(own_name);
         let coarser = setting.synonyms.into_iter().flat_map(|synonyms| synonyms.coarser);
         let names = node_name.into_iter().chain(coarser.map(|(name, _)| *name));
@@ -79,7 +85,7 @@ impl<'a> Layers<'a> {
             source: Source::Default,
             unit: setting.form.unit(),
         });
-        on_topic.into_iter().chain(names.flat_map(|name| self.on_node(name))).chain(default)
+        own.into_iter().chain(names.flat_map(|name| self.on_node(name))).chain(default)
     }
 
     /// The value in force. A setting without one is read from empty text.

@@ -1,7 +1,7 @@
 //! Every setting, defined once: the table feeds the typed structs, validation, DescribeConfigs and
 //! the reference page.
 //!
-//! A value comes from the first of these that has one: the topic, the node's overrides, the
+//! A value comes from the first of these that has one: the topic or group, the node's overrides, the
 //! cluster's, the node's [`Startup`] settings, the built-in default.
 
 mod alter;
@@ -16,11 +16,16 @@ mod table;
 mod values;
 
 pub use alter::{Edit, Operation, ResourceKind, apply_edits, check_overrides};
-pub use describe::{Described, Synonym, describe_cluster_defaults, describe_node, describe_topic};
+pub use describe::{
+    Described, Synonym, describe_cluster_defaults, describe_group, describe_node, describe_topic,
+};
 pub use error::{Quoted, SettingError, closest};
 pub use form::ValueType;
 pub use layers::Source;
 pub use reference::reference;
 pub use startup::Startup;
-pub use table::{Settings, TopicSettings};
-pub use values::{CleanupPolicy, LogFormat, LogLevel, ReplicaSelector, ThrottledReplicas};
+pub use table::{GroupSettings, Settings, TopicSettings};
+pub use values::{
+    AssignmentMode, BalanceMode, CleanupPolicy, HotKeys, LogFormat, LogLevel, MigrationPolicy,
+    ReplicaSelector, ThrottledReplicas,
+};

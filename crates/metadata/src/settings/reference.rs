@@ -1,7 +1,7 @@
 //! The table of settings as Markdown.
 
 use super::definition::{Changes, Definition, Effect};
-use super::table::{self, TOPIC};
+use super::table::{self, GROUP, TOPIC};
 
 const COLUMNS: &str = "| Setting | Default | Takes | Meaning |\n|---|---|---|---|\n";
 
@@ -15,6 +15,7 @@ pub fn reference() -> String {
         ("Node settings read at start", rows(fixed)),
         ("Node settings that can change at run time", rows(changeable)),
         ("Topic settings", rows(applied)),
+        ("Group settings", rows(GROUP.values().copied().collect())),
         ("Topic settings that are accepted and have no effect", rows(ignored)),
         ("Node settings that are accepted and have no effect", names.collect()),
     ];
@@ -30,8 +31,8 @@ fn row(setting: &Definition) -> String {
         None | Some("") => "none".to_owned(),
         Some(value) => format!("`{value}`"),
     };
-    let synonyms: Vec<_> =
-        setting.node_synonyms().iter().map(|node| format!("`{}`", node.name)).collect();
+    let names = setting.synonyms.iter().flat_map(|synonyms| synonyms.names());
+    let synonyms: Vec<_> = names.map(|name| format!("`{name}`")).collect();
     let mut meaning = setting.description.to_string();
     if !synonyms.is_empty() {
         meaning += &format!(" On a node: {}.", synonyms.join(", else "));

@@ -51,6 +51,19 @@ macro_rules! keywords {
     };
 }
 
+/// Spells a value as its setting does.
+macro_rules! spelled {
+    ($($name:ident),+) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(&format!("{self:?}").to_lowercase())
+            }
+        }
+    )+};
+}
+
+spelled!(BalanceMode, AssignmentMode);
+
 /// How the node's own log lines are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LogFormat {
@@ -75,6 +88,51 @@ pub enum ReplicaSelector {
     Leader,
 }
 
+/// What the balancer may do with leaders and replicas.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BalanceMode {
+    Auto,
+    Advise,
+    Off,
+}
+
+/// What the balancer may do with a group's partitions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AssignmentMode {
+    Auto,
+    Load,
+    Advise,
+    Off,
+}
+
+/// What is shown of hot keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HotKeys {
+    Show,
+    Hash,
+    Off,
+}
+
+/// Which way a group with members may change between the classic and the consumer protocol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MigrationPolicy {
+    Bidirectional,
+    Upgrade,
+    Downgrade,
+    Disabled,
+}
+
+keywords! { BalanceMode { Auto = "auto", Advise = "advise", Off = "off" } }
+keywords! { AssignmentMode { Auto = "auto", Load = "load", Advise = "advise", Off = "off" } }
+keywords! { HotKeys { Show = "show", Hash = "hash", Off = "off" } }
+keywords! {
+    MigrationPolicy {
+        Bidirectional = "bidirectional",
+        Upgrade = "upgrade",
+        Downgrade = "downgrade",
+        Disabled = "disabled",
+    }
+}
 keywords! { LogFormat { Text = "text", Json = "json" } }
 keywords! {
     LogLevel { Error = "error", Warn = "warn", Info = "info", Debug = "debug", Trace = "trace" }
@@ -158,6 +216,12 @@ impl Value for NodeId {
 impl Value for PathBuf {
     fn read(text: &str, _: Unit) -> Option<Self> {
         (!text.is_empty() && !text.contains(',')).then(|| text.into())
+    }
+}
+
+impl Value for Vec<String> {
+    fn read(text: &str, _: Unit) -> Option<Self> {
+        Some(items(text).map(str::to_owned).collect()).filter(|all: &Self| !all.is_empty())
     }
 }
 

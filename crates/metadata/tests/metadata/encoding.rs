@@ -112,8 +112,8 @@ fn a_snapshot_keeps_its_bytes() {
 #[test]
 fn a_newer_format_is_refused_by_its_number() {
     let mut bytes = change().encode();
-    bytes[0] = 2;
-    assert!(matches!(Change::decode(&bytes), Err(BadMetadata::Format(2))));
+    bytes[0] = 3;
+    assert!(matches!(Change::decode(&bytes), Err(BadMetadata::Format(3))));
 }
 
 #[test]

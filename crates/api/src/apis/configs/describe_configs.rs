@@ -1,10 +1,10 @@
-//! DescribeConfigs: the settings of topics, of this node, or the cluster's defaults.
+//! DescribeConfigs: the settings of topics, of groups, of this node, or the cluster's defaults.
 
 use std::collections::BTreeSet;
 
 use carril_controller::{ConfigResource, check_topic_name};
 use carril_metadata::settings::{
-    Described, Synonym, describe_cluster_defaults, describe_node, describe_topic,
+    Described, Synonym, describe_cluster_defaults, describe_group, describe_node, describe_topic,
 };
 use carril_wire::Refusal;
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
@@ -48,6 +48,9 @@ fn describe(call: &Call, asked: &DescribeConfigsResource) -> Result<Vec<Describe
         ConfigResource::Topic(name) => {
             check_topic_name(&name)?;
             Ok(describe_topic(startup, &view.image, &lookup::topic(&view, &name)?.overrides))
+        }
+        ConfigResource::Group(id) => {
+            Ok(describe_group(startup, &view.image, view.image.group_overrides(&id)))
         }
         ConfigResource::Cluster => Ok(describe_cluster_defaults(&view.image)),
         ConfigResource::Node(id) if id == me => Ok(describe_node(startup, &view.image)),

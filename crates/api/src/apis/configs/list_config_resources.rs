@@ -4,15 +4,15 @@ use carril_wire::ErrorCode;
 use kafka_protocol::messages::list_config_resources_response::ConfigResource;
 use kafka_protocol::messages::{ListConfigResourcesRequest, ListConfigResourcesResponse};
 
-use super::{BROKER, TOPIC};
+use super::{BROKER, GROUP, TOPIC};
 use crate::apis::fields::text;
 use crate::apis::lookup;
 use crate::call::{Answer, Call, Handler};
 
 /// Version 0 lists only subscriptions to client metrics, of which there are none.
 const TYPES_SINCE: i16 = 1;
-/// Broker loggers, client metrics and groups: Kafka's tools ask for them, and none has settings.
-const EMPTY_TYPES: [i8; 3] = [8, 16, 32];
+/// Broker loggers and client metrics: Kafka's tools ask for them, and neither has settings.
+const EMPTY_TYPES: [i8; 2] = [8, 16];
 
 impl Handler for ListConfigResourcesRequest {
     const NAME: &str = "ListConfigResources";
@@ -20,7 +20,10 @@ impl Handler for ListConfigResourcesRequest {
     async fn serve(self, call: Call) -> Answer<Self> {
         let (view, types) = (call.view(), self.resource_types);
         let response = ListConfigResourcesResponse::default();
-        if !types.iter().all(|kind| [TOPIC, BROKER].contains(kind) || EMPTY_TYPES.contains(kind)) {
+        if !types
+            .iter()
+            .all(|kind| [TOPIC, BROKER, GROUP].contains(kind) || EMPTY_TYPES.contains(kind))
+        {
             return Answer::Now(response.with_error_code(ErrorCode::UnsupportedVersion.code()));
         }
         let wants =
@@ -33,6 +36,9 @@ impl Handler for ListConfigResourcesRequest {
         if wants(TOPIC) {
             resources
                 .extend(view.image.topics().map(|topic| resource(TOPIC, topic.name.to_string())));
+        }
+        if wants(GROUP) {
+            resources.extend(view.image.configured_groups().map(|id| resource(GROUP, id.into())));
         }
         Answer::Now(response.with_config_resources(resources))
     }

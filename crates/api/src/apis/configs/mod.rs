@@ -16,13 +16,14 @@ use crate::call::Call;
 
 const TOPIC: i8 = 2;
 const BROKER: i8 = 4;
+const GROUP: i8 = 32;
 
 /// The most resources whose settings one reply lists: each takes a hundred times what naming it does.
 const MAX_RESOURCES: usize = 10_000;
 
 pub(super) fn check_resource_count(count: usize) -> Result<(), Refusal> {
     if count > MAX_RESOURCES {
-        let message = "A request may name at most 10,000 topics or nodes: split it.";
+        let message = "A request may name at most 10,000 topics, groups or nodes: split it.";
         return Err(Refusal::new(ErrorCode::PolicyViolation, message));
     }
     Ok(())
@@ -31,13 +32,15 @@ pub(super) fn check_resource_count(count: usize) -> Result<(), Refusal> {
 fn resource(kind: i8, name: &str) -> Result<ConfigResource, Refusal> {
     match (kind, name) {
         (TOPIC, name) => Ok(ConfigResource::Topic(name.to_owned())),
+        (GROUP, "") => Err(invalid_request("A group needs a name to have settings.".to_owned())),
+        (GROUP, id) => Ok(ConfigResource::Group(id.to_owned())),
         (BROKER, "") => Ok(ConfigResource::Cluster),
         (BROKER, id) => match id.parse().ok().and_then(NodeId::from_wire) {
             Some(id) => Ok(ConfigResource::Node(id)),
             None => Err(invalid_request(format!("A node's id is a number, not {id:?}."))),
         },
         _ => Err(invalid_request(format!(
-            "Only topics and brokers have settings here, not resources of type {kind}."
+            "Only topics, groups and brokers have settings here, not resources of type {kind}."
         ))),
     }
 }

@@ -39,10 +39,12 @@ macro_rules! settings {
     };
 }
 
+mod group;
 mod ignored;
 mod node;
 mod topic;
 
+pub use group::GroupSettings;
 pub use node::Settings;
 pub use topic::TopicSettings;
 
@@ -64,8 +66,12 @@ const OTHER_NAMES: &[(&str, &str)] = &[
 pub(super) static TOPIC: LazyLock<Table> =
     LazyLock::new(|| by_name(topic::ROWS.iter().chain(&*ignored::TOPIC)));
 
-static SYNONYMS: LazyLock<Vec<Definition>> =
-    LazyLock::new(|| TOPIC.values().flat_map(|setting| setting.node_synonyms()).collect());
+pub(super) static GROUP: LazyLock<Table> = LazyLock::new(|| by_name(group::ROWS.iter()));
+
+static SYNONYMS: LazyLock<Vec<Definition>> = LazyLock::new(|| {
+    let of_topics = TOPIC.values().flat_map(|setting| setting.node_synonyms("topic"));
+    of_topics.chain(GROUP.values().flat_map(|setting| setting.node_synonyms("group"))).collect()
+});
 
 pub(super) static NODE: LazyLock<Table> =
     LazyLock::new(|| by_name(node::ROWS.iter().chain(&*SYNONYMS).chain(ignored_node_settings())));
@@ -84,7 +90,14 @@ impl TopicSettings {
     }
 }
 
-/// The node settings that have an effect and are no topic setting's synonym.
+impl GroupSettings {
+    /// A group's `overrides` beat the node settings that are their synonyms.
+    pub fn resolve(startup: &Startup, image: &Image, overrides: &Overrides) -> Self {
+        Self::read(&Layers::of_group(startup, image, overrides))
+    }
+}
+
+/// The node settings that have an effect and are no other setting's synonym.
 pub(super) fn own_node_settings() -> &'static [Definition] {
     &node::ROWS
 }
@@ -99,16 +112,26 @@ pub(super) fn node_setting(name: &str) -> Result<&'static Definition, SettingErr
             return SettingError::Unenforced { name: name.to_owned() };
         }
         let renamed = OTHER_NAMES.iter().find(|(other, _)| *other == name).map(|(_, ours)| *ours);
-        let synonym = TOPIC.get(name).and_then(|setting| Some(setting.synonyms?.name));
+        let owned = TOPIC.get(name).or(GROUP.get(name));
+        let synonym = owned.and_then(|setting| Some(setting.synonyms?.name));
         unknown(name, renamed.or(synonym), &NODE)
     })
 }
 
 pub(super) fn topic_setting(name: &str) -> Result<&'static Definition, SettingError> {
-    TOPIC.get(name).copied().ok_or_else(|| {
-        let is_meant =
-            |setting: &&&Definition| setting.node_synonyms().iter().any(|node| node.name == name);
-        unknown(name, TOPIC.values().find(is_meant).map(|setting| setting.name), &TOPIC)
+    owned_setting(name, &TOPIC)
+}
+
+pub(super) fn group_setting(name: &str) -> Result<&'static Definition, SettingError> {
+    owned_setting(name, &GROUP)
+}
+
+fn owned_setting(name: &str, table: &Table) -> Result<&'static Definition, SettingError> {
+    table.get(name).copied().ok_or_else(|| {
+        let is_meant = |setting: &&&Definition| {
+            setting.synonyms.is_some_and(|synonyms| synonyms.names().any(|other| other == name))
+        };
+        unknown(name, table.values().find(is_meant).map(|setting| setting.name), table)
     })
 }
 
@@ -131,7 +154,7 @@ mod tests {
 
     #[test]
     fn every_default_is_a_canonical_value_of_its_setting() {
-        for setting in NODE.values().chain(TOPIC.values()) {
+        for setting in NODE.values().chain(TOPIC.values()).chain(GROUP.values()) {
             let Some(default) = setting.default else { continue };
             assert_eq!(setting.canonical(default).as_deref(), Some(default), "{}", setting.name);
         }
@@ -149,7 +172,7 @@ mod tests {
 
     #[test]
     fn every_setting_that_is_shown_is_described_in_sentences() {
-        for setting in NODE.values().chain(TOPIC.values()) {
+        for setting in NODE.values().chain(TOPIC.values()).chain(GROUP.values()) {
             let text = setting.documentation();
             assert!(text.ends_with('.') && !text.contains(['|', '\n']), "{}: {text}", setting.name);
         }

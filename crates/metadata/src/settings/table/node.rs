@@ -10,7 +10,9 @@ use crate::settings::definition::Definition;
 use crate::settings::form::Form;
 use crate::settings::form::Unit::{Bytes, Count, Millis, Minutes, Seconds};
 use crate::settings::values::Keyword;
-use crate::settings::{LogFormat, LogLevel, ReplicaSelector, ValueType};
+use crate::settings::{
+    BalanceMode, HotKeys, LogFormat, LogLevel, MigrationPolicy, ReplicaSelector, ValueType,
+};
 use crate::{Address, Listener};
 
 const ADDRESS: Form = Form::Text(ValueType::String, "HOST:PORT");
@@ -115,6 +117,28 @@ settings! {
         /// How long an empty group waits for more members after the first one joins.
         group_initial_rebalance_delay: Duration =
             ("group.initial.rebalance.delay.ms", Form::int(Millis, 0)).default("250");
+        /// The shortest `consumer.session.timeout.ms` that a group may be given.
+        group_consumer_min_session_timeout: Duration =
+            ("group.consumer.min.session.timeout.ms", Form::int(Millis, 1)).default("45000");
+        /// The longest `consumer.session.timeout.ms` that a group may be given.
+        group_consumer_max_session_timeout: Duration =
+            ("group.consumer.max.session.timeout.ms", Form::int(Millis, 1)).default("60000");
+        /// The shortest `consumer.heartbeat.interval.ms` that a group may be given.
+        group_consumer_min_heartbeat_interval: Duration =
+            ("group.consumer.min.heartbeat.interval.ms", Form::int(Millis, 1)).default("5000");
+        /// The longest `consumer.heartbeat.interval.ms` that a group may be given.
+        group_consumer_max_heartbeat_interval: Duration =
+            ("group.consumer.max.heartbeat.interval.ms", Form::int(Millis, 1)).default("15000");
+        /// The most members of one group with `group.protocol=consumer`.
+        group_consumer_max_size: usize =
+            ("group.consumer.max.size", Form::int(Count, 1)).default("2147483647");
+        /// The assignors that members of such a group may name. The first is the default.
+        group_consumer_assignors: Vec<String> =
+            ("group.consumer.assignors", Form::AnyOf(&["uniform", "range"]))
+            .default("uniform,range");
+        /// Which way a group with members may change between the classic and the consumer protocol.
+        group_consumer_migration_policy: MigrationPolicy =
+            ("group.consumer.migration.policy", MigrationPolicy::FORM).default("bidirectional");
         /// How long committed offsets are kept once their group is empty or no longer reads the
         /// topic.
         offsets_retention: Duration =
@@ -161,5 +185,51 @@ settings! {
         follower_replication_throttled_rate: Option<u64> =
             ("follower.replication.throttled.rate", Form::long(Bytes, 1).or_minus_one())
             .default("-1");
+
+        /// Whether hot keys are shown as they are, shown as hashes, or not looked for.
+        hot_keys: HotKeys = ("carril.hot.keys", HotKeys::FORM).default("show").cluster_wide();
+        /// The most partitions whose rates a scrape shows, and again the most pairs of group and
+        /// partition whose rate and lag in seconds it shows. The busiest and the latest are kept.
+        metrics_max_partitions: usize =
+            ("carril.metrics.max.partitions", Form::int(Count, 0)).default("2000");
+        /// Whether the balancer moves leaders and replicas, only reports its plan, or does neither.
+        /// A node is drained in every mode.
+        balance_mode: BalanceMode =
+            ("carril.balance.mode", BalanceMode::FORM).default("auto").cluster_wide();
+        /// Whether no new move of any kind is begun. `carril balance pause` sets it.
+        balance_paused: bool =
+            ("carril.balance.paused", Form::Boolean).default("false").cluster_wide();
+        /// How often the controller gathers the nodes' load and plans.
+        balance_interval: Duration =
+            ("carril.balance.interval.ms", Form::int(Millis, 100)).default("2000").cluster_wide();
+        /// How far above the mean, in percent, a node's load may stay before anything moves.
+        balance_tolerance_percent: usize =
+            ("carril.balance.tolerance.percent", Form::between(1, 1000)).default("10").cluster_wide();
+        /// The bytes a second on the busiest node below which nothing moves for load.
+        balance_min_rate: u64 =
+            ("carril.balance.min.rate", Form::long(Bytes, 1)).default("1048576").cluster_wide();
+        /// How long a partition that was moved for load stays with its new nodes.
+        balance_cooldown: Duration =
+            ("carril.balance.cooldown.ms", Form::int(Millis, 0)).default("120000").cluster_wide();
+        /// The most replicas that the balancer copies to one node at a time.
+        balance_max_copies: usize =
+            ("carril.balance.max.copies", Form::between(1, 1000)).default("16").cluster_wide();
+        /// The bytes a second that a node sends for the balancer's replica moves. -1 sets no limit.
+        balance_throttled_rate: Option<u64> =
+            ("carril.balance.throttled.rate", Form::long(Bytes, 1).or_minus_one())
+            .default("33554432");
+        /// How full, in percent, the balancer may make a node's disk.
+        balance_max_disk_percent: usize =
+            ("carril.balance.max.disk.percent", Form::between(1, 100)).default("90").cluster_wide();
+        /// How long a node may be down before its replicas are rebuilt elsewhere. -1 waits for ever.
+        balance_dead_node_timeout: Option<Duration> =
+            ("carril.balance.dead.node.timeout.ms", Form::int(Millis, 1).or_minus_one())
+            .default("300000").cluster_wide();
+        /// How far behind a consumer must be, in time of arrivals, before it loses a partition.
+        assignment_min_lag: Duration =
+            ("carril.assignment.min.lag.ms", Form::int(Millis, 1)).default("2000");
+        /// How long a partition that was moved for load stays with its new consumer.
+        assignment_cooldown: Duration =
+            ("carril.assignment.cooldown.ms", Form::int(Millis, 0)).default("120000");
     }
 }

@@ -80,5 +80,8 @@ settings! {
         /// The replicas that catch up at `follower.replication.throttled.rate`.
         follower_replication_throttled_replicas: ThrottledReplicas =
             ("follower.replication.throttled.replicas", REPLICAS).default("");
+        /// Whether the balancer leaves this topic's leaders and replicas where they are. They still
+        /// move off a node that is drained or dead.
+        balance_pinned: bool = ("carril.balance.pinned", Form::Boolean).default("false");
     }
 }

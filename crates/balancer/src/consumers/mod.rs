@@ -1,0 +1,1 @@
+//! Takes partitions from the members of a group that fall behind.

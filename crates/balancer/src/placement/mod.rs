@@ -1,0 +1,1 @@
+//! Evens out leaders and replicas between nodes.

@@ -1,0 +1,38 @@
+//! The facts that format 1 has no place for.
+//!
+//! A snapshot holds them as the records that would build them, so a new kind of fact needs only a
+//! new record. An image without any is still written in format 1.
+
+use std::sync::Arc;
+
+use carril_wire::{NodeId, PartitionId};
+use imbl::OrdMap;
+
+use crate::{Duty, History, Overrides, Record};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Annex {
+    pub group_overrides: OrdMap<String, Arc<Overrides>>,
+    pub duties: OrdMap<NodeId, Duty>,
+    pub moving: OrdMap<PartitionId, u64>,
+    pub history: History,
+}
+
+impl Annex {
+    pub fn records(&self) -> Vec<Record> {
+        let groups = self.group_overrides.iter();
+        let groups = groups.map(|(id, all)| Record::GroupOverrides(id.clone(), (**all).clone()));
+        let duties = self.duties.iter().map(|(node, duty)| Record::Duty(*node, Some(*duty)));
+        let moving = self.moving.iter().map(|(id, decision)| Record::Moving(*id, Some(*decision)));
+        let history = self.history.iter().map(|(id, d)| Record::Decided(id, Box::new(d.clone())));
+        groups.chain(duties).chain(moving).chain(history).collect()
+    }
+}
+
+/// Sets or, for `None`, removes an entry.
+pub(crate) fn set<K: Ord + Clone, V: Clone>(map: &mut OrdMap<K, V>, key: K, value: Option<V>) {
+    match value {
+        Some(value) => map.insert(key, value),
+        None => map.remove(&key),
+    };
+}
