@@ -105,7 +105,7 @@ impl Broker {
         let me =
             Node { id, incarnation, directory, listeners, peer, rack, state: NodeState::Active };
         let view =
-            View { image: images.get(), settings, is_current: false, replicas: Default::default() };
+            View { image: images.get(), settings, is_current: false, hosted: 0, replicas: Default::default() };
         let views = Arc::new(Latest::new(view));
         let clock = Clock::new(env.wall_clock);
         let links = Links::new(peers.clone(), tasks.clone(), views.clone());

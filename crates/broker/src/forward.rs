@@ -134,9 +134,14 @@ impl Broker {
         self.views.wait_for(|view| view.image.version() >= version).await;
     }
 
+    /// Waits until it has also opened the logs that `version` gives it.
+    pub(crate) async fn host(&self, version: u64) {
+        self.views.wait_for(|view| view.hosted >= version).await;
+    }
+
     /// Waits until every active node serves `version`.
     pub(crate) async fn spread(self: &Arc<Self>, version: u64) {
-        self.reach(version).await;
+        self.host(version).await;
         let view = self.view();
         let others = view.image.nodes().map(|node| node.id).filter(|node| *node != self.me.id);
         join_all(others.map(|node| self.spread_to(node, version))).await;

@@ -1,6 +1,9 @@
 //! Follows the metadata: opens and removes logs, gives replicas their roles and publishes views.
+//!
+//! Thousands of logs take seconds to open or remove. That work is done in slices, between which
+//! newer metadata is taken up, so that a failover never waits for it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,13 +13,16 @@ use carril_metadata::settings::Settings;
 use carril_metadata::{Image, Overrides, Topic};
 use carril_wire::{PartitionId, TopicId};
 use futures_util::stream::{self, StreamExt};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use crate::replica::{Placement, Tuning};
 use crate::{Broker, Replica, View};
 
 const MAX_MAPPINGS: usize = 16_384;
 const PARALLEL_OPENS: usize = 8;
+/// The logs that are opened, or folders cleared, between two looks at the clock.
+const STEP: usize = 32;
+const SLICE: Duration = Duration::from_millis(100);
 const RETRY: Duration = Duration::from_secs(1);
 
 pub(crate) struct Hosting {
@@ -25,8 +31,14 @@ pub(crate) struct Hosting {
     view: View,
     /// Folders to get rid of. No log is opened under such a name until that has succeeded.
     leftovers: Vec<(String, Fate)>,
-    /// The partitions whose logs could not be opened.
+    /// Those that could not be cleared, until the next attempt.
+    stuck: Vec<(String, Fate)>,
+    /// The partitions whose logs are still to be opened.
+    missing: BTreeSet<PartitionId>,
+    /// Those that could not be, until the next attempt.
     unopened: BTreeSet<PartitionId>,
+    /// Whether some had failed at the last attempt too, so that a lasting failure is logged once.
+    is_retrying: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -50,8 +62,9 @@ impl Hosting {
         let scanning = store.clone();
         let found = blocking(broker.disk(), move || scanning.scan()).await?;
         let view = View::clone(&broker.view());
+        let (leftovers, stuck, missing, unopened, is_retrying) = Default::default();
         let mut hosting =
-            Self { broker, store, view, leftovers: Vec::new(), unopened: BTreeSet::new() };
+            Self { broker, store, view, leftovers, stuck, missing, unopened, is_retrying };
         let (tuning, mut wanted) = (hosting.tuning(&Overrides::new()), Vec::new());
         for Found { folder, topic, index, topic_id } in found {
             let Some(id) = topic_id.map(|topic| PartitionId { topic, index }) else {
@@ -66,6 +79,7 @@ impl Hosting {
             }
         }
         let failures = hosting.open(wanted).await;
+        hosting.complain(&failures);
         if let Some(newer) =
             failures.into_iter().find(|e| matches!(e, LogError::NewerFormat { .. }))
         {
@@ -87,20 +101,30 @@ impl Hosting {
         let broker = self.broker.clone();
         loop {
             let image = broker.image();
-            self.adopt(image.clone()).await;
+            self.adopt(image.clone());
+            let is_done = self.work().await;
+            if is_done {
+                self.view.hosted = image.version();
+            }
             broker.place_coordinators(&self.view);
             broker.views.set(self.view.clone());
-            let has_failures = !self.unopened.is_empty() || !self.leftovers.is_empty();
+            if !is_done {
+                continue;
+            }
+            let has_failures = !self.unopened.is_empty() || !self.stuck.is_empty();
             tokio::select! {
                 biased;
                 _ = broker.images.after(&image) => {}
                 () = broker.services.mended.notified() => {}
                 () = sleep(RETRY), if has_failures => {}
             }
+            self.is_retrying = !self.unopened.is_empty();
+            self.leftovers.append(&mut self.stuck);
+            self.missing.append(&mut self.unopened);
         }
     }
 
-    async fn adopt(&mut self, image: Arc<Image>) {
+    fn adopt(&mut self, image: Arc<Image>) {
         let (me, earlier) = (&self.broker.me, self.view.clone());
         self.view.is_current =
             image.node(me.id).is_some_and(|node| node.incarnation == me.incarnation);
@@ -112,22 +136,20 @@ impl Hosting {
         if !self.view.is_current {
             return self.view.replicas().for_each(|replica| replica.rest());
         }
-        let mut topics: BTreeSet<_> = self.unopened.iter().map(|id| id.topic).collect();
+        let mut topics = BTreeSet::new();
         if is_all_new {
             topics.extend(image.topics().map(|topic| topic.id));
             topics.extend(self.view.replicas.keys().map(|id| id.topic));
         } else {
             topics.extend(image.changed_topics(&earlier.image));
         }
-        let mut wanted = Vec::new();
         for id in topics {
             self.retire_unassigned(id);
             if let Some(topic) = image.topic(id) {
                 let before = earlier.image.topic(id).filter(|_| !is_all_new);
-                self.assign(topic, before.map(Arc::as_ref), &mut wanted);
+                self.assign(topic, before.map(Arc::as_ref));
             }
         }
-        self.host(wanted).await;
     }
 
     /// Data goes only where committed metadata says that it is deleted or has moved away.
@@ -151,7 +173,7 @@ impl Hosting {
         }
     }
 
-    fn assign(&self, topic: &Topic, before: Option<&Topic>, wanted: &mut Vec<Wanted>) {
+    fn assign(&mut self, topic: &Topic, before: Option<&Topic>) {
         let before = before.filter(|before| before.overrides == topic.overrides);
         let (me, tuning) = (self.broker.me.id, self.tuning(&topic.overrides));
         for (id, partition) in topic.each_partition().filter(|(_, p)| p.replicas.contains(&me)) {
@@ -163,26 +185,47 @@ impl Hosting {
                 Some(replica) => {
                     replica.place(Placement::of(partition, &self.view.image), tuning.clone())
                 }
-                None => {
-                    wanted.push(Wanted { topic: topic.name.clone(), id, tuning: tuning.clone() })
-                }
+                None => _ = self.missing.insert(id),
             }
         }
     }
 
-    async fn host(&mut self, mut wanted: Vec<Wanted>) {
-        self.clear_leftovers().await;
-        let placings: Vec<_> =
-            wanted.iter().map(|wanted| (wanted.id, wanted.tuning.clone())).collect();
-        let taken: BTreeSet<_> = self.leftovers.iter().map(|(folder, _)| folder.clone()).collect();
-        wanted.retain(|wanted| !taken.contains(&folder_name(&wanted.topic, wanted.id.index)));
-        self.open(wanted).await;
-        self.unopened.clear();
-        for (id, tuning) in placings {
-            match self.view.replicas.get(&id).zip(self.view.image.partition(id)) {
-                Some((replica, partition)) => {
-                    replica.place(Placement::of(partition, &self.view.image), tuning)
-                }
+    /// Clears folders and then opens logs, for one slice of time. Answers whether that was all.
+    async fn work(&mut self) -> bool {
+        let began = Instant::now();
+        while self.view.is_current && !(self.leftovers.is_empty() && self.missing.is_empty()) {
+            if began.elapsed() >= SLICE {
+                return false;
+            } else if self.leftovers.is_empty() {
+                self.open_missing().await;
+            } else {
+                self.clear_leftovers().await;
+            }
+        }
+        true
+    }
+
+    async fn open_missing(&mut self) {
+        let (me, image) = (self.broker.me.id, self.view.image.clone());
+        let ids: Vec<_> = std::iter::from_fn(|| self.missing.pop_first()).take(STEP).collect();
+        let (mut tunings, mut wanted, mut placings) = (BTreeMap::new(), Vec::new(), Vec::new());
+        for id in ids.into_iter().filter(|id| !self.view.replicas.contains_key(id)) {
+            let partition = image.partition(id).filter(|found| found.replicas.contains(&me));
+            let Some((topic, partition)) = image.topic(id.topic).zip(partition) else { continue };
+            let tuning = tunings.entry(topic.id).or_insert_with(|| self.tuning(&topic.overrides));
+            let folder = folder_name(&topic.name, id.index);
+            if self.stuck.iter().all(|(taken, _)| *taken != folder) {
+                wanted.push(Wanted { topic: topic.name.clone(), id, tuning: tuning.clone() });
+            }
+            placings.push((id, Placement::of(partition, &image), tuning.clone()));
+        }
+        let failures = self.open(wanted).await;
+        if self.unopened.is_empty() {
+            self.complain(&failures);
+        }
+        for (id, placement, tuning) in placings {
+            match self.view.replicas.get(&id) {
+                Some(replica) => replica.place(placement, tuning),
                 None => _ = self.unopened.insert(id),
             }
         }
@@ -216,10 +259,13 @@ impl Hosting {
                 Err(error) => failures.push(error),
             }
         }
-        if let Some(error) = failures.first().filter(|_| failures.len() != self.unopened.len()) {
+        failures
+    }
+
+    fn complain(&self, failures: &[LogError]) {
+        if let Some(error) = failures.first().filter(|_| !self.is_retrying) {
             tracing::error!(count = failures.len(), %error, "cannot open logs; trying again");
         }
-        failures
     }
 
     async fn clear_leftovers(&mut self) {
@@ -236,9 +282,9 @@ impl Hosting {
             })
         };
         let clearings: Vec<_> =
-            std::mem::take(&mut self.leftovers).into_iter().map(clear).collect();
+            self.leftovers.drain(..self.leftovers.len().min(STEP)).map(clear).collect();
         let failed: Vec<_> = stream::iter(clearings).buffered(PARALLEL_OPENS).collect().await;
-        self.leftovers = failed.into_iter().flatten().collect();
+        self.stuck.extend(failed.into_iter().flatten());
     }
 
     fn tuning(&self, overrides: &Overrides) -> Arc<Tuning> {

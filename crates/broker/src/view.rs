@@ -17,6 +17,8 @@ pub struct View {
     /// Whether `image` has this run's registration. Until then it may be old, and the node neither
     /// leads nor follows.
     pub is_current: bool,
+    /// The latest metadata version whose logs have all been opened, or have failed to.
+    pub(crate) hosted: u64,
     pub(crate) replicas: OrdMap<PartitionId, Arc<Replica>>,
 }
 
@@ -26,6 +28,7 @@ impl View {
         self.replicas.get(&id).ok_or_else(|| match self.image.partition(id) {
             _ if !self.is_current => ErrorCode::NotLeaderOrFollower,
             None => ErrorCode::UnknownTopicOrPartition,
+            Some(_) if self.hosted < self.image.version() => ErrorCode::NotLeaderOrFollower,
             Some(partition) if partition.leader == Some(self.settings.node_id) => {
                 ErrorCode::KafkaStorageError
             }

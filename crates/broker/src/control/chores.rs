@@ -91,7 +91,7 @@ impl Broker {
         &self,
         asked: Positions,
     ) -> (Incarnation, Vec<Option<Vec<EpochEnd>>>) {
-        self.reach(asked.version).await;
+        self.host(asked.version).await;
         let view = self.view();
         let position = |id: &PartitionId| view.replica(*id).ok()?.resting_position();
         (self.me.incarnation, asked.partitions.iter().map(position).collect())

@@ -96,7 +96,7 @@ impl Broker {
                 Request::Beat(beat) => to::<Beat>(broker.take_heartbeat(beat)),
                 Request::Decide(Decide(commands)) => to::<Decide>(broker.decide(commands).await),
                 Request::Reach(Reach(version)) => {
-                    broker.reach(version).await;
+                    broker.host(version).await;
                     to::<Reach>(())
                 }
                 Request::Positions(asked) => to::<Positions>(broker.positions(asked).await),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use carril_broker::Acks;
+use carril_controller::CreateTopic;
 use carril_sim::Cluster;
 use carril_wire::NodeId;
 use tokio::time::{Instant, sleep};
@@ -53,6 +54,24 @@ fn assert_writes_wait_less(limit: Duration, strike: impl Fn(&Stage, NodeId)) {
 #[test]
 fn writes_resume_within_half_a_second_of_a_kill() {
     assert_writes_wait_less(Duration::from_millis(500), |stage, node| stage.machine(node).kill());
+}
+
+#[test]
+fn a_node_that_is_opening_many_logs_takes_a_leadership_meanwhile() {
+    scenario(async |cluster| {
+        let stage = three_voters(cluster, B).await;
+        stage.machine(A).slow_disk(Some(40..41));
+        let assignment = (0..1000).map(|index| (index, vec![A])).collect();
+        let many = CreateTopic { assignment, ..CreateTopic::named("many") };
+        tokio::spawn(stage.broker(A).admin(many, LONG));
+        let is_created = || stage.broker(A).image().topic_named("many").is_some();
+        wait_until(cluster, "the topic is created", is_created).await;
+        stage.machine(B).kill();
+        let waited = time_of_a_write(&stage).await;
+        assert!(waited < Duration::from_secs(1), "{waited:?}");
+        assert_eq!(stage.partition().leader, Some(A));
+        assert!(stage.broker(A).view().replicas().count() < 1000, "it had opened them all");
+    });
 }
 
 #[test]
