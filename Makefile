@@ -4,7 +4,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
 .PHONY: help release run cluster deps build-tests test test-rust test-go test-clients test-image \
-	test-sim lint bench bench-skew bench-planner fuzz sim sim-rules faults skew
+	test-sim lint bench bench-skew bench-planner fuzz sim sim-rules faults skew test-upgrade
 
 PYTHON ?= python3
 # Tests mostly wait for timers and other processes, so they outnumber two cores.
@@ -44,6 +44,9 @@ test-clients: build-tests deps ## Run tests/node, tests/cluster and tests/balanc
 test-image: deps ## As root: run the container image and the compose file with podman
 	tests/install-packages.sh podman runc iptables docker-compose
 	$(PYTEST) tests/image $(ARGS)
+
+test-upgrade: build-tests deps ## Upgrade a running cluster from the revision FROM= to this tree
+	TEST_OLD_BINARY="$$(tests/upgrade/build.sh "$(FROM)")" $(PYTEST) tests/upgrade $(ARGS)
 
 faults: build-tests deps ## Run the long fault tests on real processes
 	$(PYTEST) tests/faults $(ARGS)

@@ -21,6 +21,7 @@ _TIMEOUT_MS = 20_000
 class Resource(IntEnum):
     TOPIC = 2
     BROKER = 4
+    GROUP = 32
 
 
 @dataclass(frozen=True)

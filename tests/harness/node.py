@@ -27,6 +27,7 @@ class Node:
     env: Mapping[str, str] = field(default_factory=dict)
     # A command such as `ip netns exec NAME`. It must exec the node, so that signals reach it.
     prefix: Sequence[str] = ()
+    binary: Path = BINARY
     node_id: int = 1
     host: str = "127.0.0.1"
     port: int = field(default_factory=free_port)
@@ -63,7 +64,7 @@ class Node:
         return self._process is not None and self._process.poll() is None
 
     def command(self) -> list[str]:
-        command = [*self.prefix, str(BINARY), "serve", "--log-format", "json"]
+        command = [*self.prefix, str(self.binary), "serve", "--log-format", "json"]
         command += ["--data-dir", str(self.data_dir), "--node-id", str(self.node_id)]
         command += ["--listen", self.address, "--http", self.http_address]
         for name, value in self.settings.items():

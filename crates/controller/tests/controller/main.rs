@@ -4,6 +4,7 @@ mod cluster;
 mod configs;
 mod elections;
 mod encoding;
+mod group_configs;
 mod liveness;
 mod nodes;
 mod placement;

@@ -81,7 +81,7 @@ fn alter_accepts_whatever_describe_returns() {
     };
     let (startup, image) = (startup(&[("log.roll.hours", "2147483647")]), Image::default());
     let topic = changeable(describe_topic(&startup, &image, &Overrides::new()));
-    assert_eq!(topic.len(), 34, "the 33 of Kafka 4.1, and the limit on inflated batches");
+    assert_eq!(topic.len(), 35, "the 33 of Kafka 4.1, and two of our own");
     assert_eq!(check_overrides(ResourceKind::Topic, &topic), Ok(()));
     let resolved = |overrides| TopicSettings::resolve(&startup, &image, overrides);
     assert_eq!(resolved(&topic), resolved(&Overrides::new()));

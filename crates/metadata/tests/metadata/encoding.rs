@@ -1,13 +1,16 @@
 //! The stored bytes. A data directory outlives a release, so these must never change.
 
 use carril_metadata::{
-    BadMetadata, Change, Image, Listener, Node, NodeState, Partition, Record, Resource,
+    BadMetadata, Change, Duty, Image, Listener, Measurement, Node, NodeState, Partition, Record,
+    Resource, Verdict,
 };
 use carril_wire::{
-    ClusterId, DirectoryId, Incarnation, LeaderEpoch, NodeId, PartitionId, ProducerId, TopicId,
+    ClusterId, DirectoryId, Incarnation, LeaderEpoch, NodeId, PartitionId, ProducerId, Timestamp,
+    TopicId,
 };
 use uuid::Uuid;
 
+use crate::history::decision;
 use crate::overrides;
 
 const CHANGE: &str = "\
@@ -44,7 +47,23 @@ const SNAPSHOT: &str = "\
     d00f\
     02";
 
-/// Every kind of record, with a different value in each field.
+const NEWER_CHANGE: &str = "\
+    020106\
+    0801670101670134\
+    09020100\
+    09020101\
+    0a10aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa000105\
+    0b050201016702016301720102017404016601740177030165020400\
+    0c050c0e";
+
+const ANNEX: &str = "\
+    04\
+    0801670101670134\
+    09020101\
+    0a10aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa000105\
+    0b0502010167020163017201020174040166017401770301650204010c0e";
+
+/// Every kind of record of format 1, with a different value in each field.
 fn change() -> Change {
     let id = |byte| Uuid::from_bytes([byte; 16]);
     let (kept, deleted) = (TopicId(id(0xaa)), TopicId(id(0xbb)));
@@ -89,6 +108,19 @@ fn change() -> Change {
     Change { based_on: 0, records }
 }
 
+/// Every kind of record that format 2 adds.
+fn newer_records() -> Vec<Record> {
+    let partition = PartitionId { topic: TopicId(Uuid::from_bytes([0xaa; 16])), index: 0 };
+    vec![
+        Record::GroupOverrides("g".into(), overrides(&[("g", "4")])),
+        Record::Duty(NodeId(1), Some(Duty::Fill)),
+        Record::Duty(NodeId(1), Some(Duty::Drain)),
+        Record::Moving(partition, Some(5)),
+        Record::Decided(5, Box::new(decision(Verdict::Abstain, "r"))),
+        Record::Measured(5, Measurement { at: Timestamp(6), value: 0.007.into() }),
+    ]
+}
+
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
@@ -107,6 +139,22 @@ fn a_snapshot_keeps_its_bytes() {
     let bytes = image.encode();
     assert_eq!(hex(&bytes), SNAPSHOT);
     assert_eq!(Image::decode(&bytes).unwrap(), image);
+}
+
+#[test]
+fn only_a_change_with_newer_records_is_in_format_2() {
+    let change = Change { based_on: 1, records: newer_records() };
+    assert_eq!(hex(&change.encode()), NEWER_CHANGE);
+    assert_eq!(Change::decode(&change.encode()).unwrap(), change);
+}
+
+#[test]
+fn a_snapshot_with_newer_facts_is_the_old_one_followed_by_their_records() {
+    let mut image = Image::default();
+    image.commit(change());
+    newer_records().into_iter().for_each(|record| image.apply(record));
+    assert_eq!(hex(&image.encode()), format!("02{}{ANNEX}", &SNAPSHOT[2..]));
+    assert_eq!(Image::decode(&image.encode()).unwrap(), image);
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod address;
 mod altering;
 mod describing;
 mod encoding;
+mod history;
 mod image;
 mod resolving;
 
