@@ -9,6 +9,7 @@ use carril_wire::{ErrorCode, Refusal, Timestamp};
 use crate::context::{Context, Usage};
 use crate::group::Group;
 use crate::records::{self, BadRecord};
+use crate::survey::Surveyor;
 use crate::timers::Timers;
 use crate::{Config, MAX_ID_BYTES, Outbox, Reply, Request, Ticket, Topics};
 
@@ -34,6 +35,7 @@ pub struct Coordinator {
     /// Each group's earliest deadline.
     timers: Timers,
     chores: BTreeSet<(Chore, Arc<str>)>,
+    surveyor: Surveyor,
     last_retention_check: Timestamp,
     now: Timestamp,
 }
@@ -54,6 +56,7 @@ impl Coordinator {
             usage: Usage::default(),
             timers: Timers::default(),
             chores: BTreeSet::new(),
+            surveyor: Surveyor::default(),
             last_retention_check: Timestamp::default(),
             now: Timestamp::default(),
         }
@@ -99,7 +102,7 @@ impl Coordinator {
                 Some(reply) => out.replies.push((ticket, reply)),
                 None => self.found(&id, topics, out, |group, cx| group.handle(ticket, request, cx)),
             },
-            None => out.replies.push((ticket, self.survey(&request))),
+            None => out.replies.push((ticket, self.answer_for_all(&request))),
         }
     }
 
@@ -136,10 +139,11 @@ impl Coordinator {
         self.config = config;
     }
 
-    fn survey(&self, request: &Request) -> Reply {
+    fn answer_for_all(&mut self, request: &Request) -> Reply {
         let groups = self.groups.iter();
         match request {
             Request::Stats(_) => Reply::Stats(groups.map(|(id, group)| group.stats(id)).collect()),
+            Request::Survey(survey) => Reply::Survey(self.surveyor.answer(*survey, &self.groups)),
             _ => Reply::List(groups.map(|(id, group)| group.listing(id)).collect()),
         }
     }
@@ -148,7 +152,9 @@ impl Coordinator {
     fn answer_for_unknown(&self, id: &str, request: &Request) -> Option<Reply> {
         let refusal = match request {
             Request::Describe(_) => return Some(Reply::Describe(None)),
-            Request::Delete(_) | Request::DeleteOffsets(_) => ErrorCode::GroupIdNotFound.into(),
+            Request::Delete(_) | Request::DeleteOffsets(_) | Request::Steer(_) => {
+                ErrorCode::GroupIdNotFound.into()
+            }
             Request::Commit(commit) if commit.generation >= 0 => {
                 ErrorCode::IllegalGeneration.into()
             }

@@ -8,7 +8,7 @@ use crate::offsets::Offsets;
 use crate::records::{self, Change};
 use crate::{
     ByPartition, Commit, GroupState, GroupStats, Listing, Outcome, Partitions, Reply, Request,
-    Ticket,
+    Steer, Survey, Surveyed, Ticket,
 };
 
 #[derive(Default)]
@@ -60,16 +60,47 @@ impl Group {
             Request::Delete(_) => self.delete(cx).map(Reply::Delete)?,
             Request::List(_) => Reply::List(vec![self.listing(cx.group_id)]),
             Request::Stats(_) => Reply::Stats(vec![self.stats(cx.group_id)]),
+            Request::Survey(survey) => {
+                Reply::Survey(Vec::from_iter(self.survey(cx.group_id, survey)))
+            }
+            Request::Steer(steer) => self.steer(&steer, cx).map(Reply::Steer)?,
+            Request::Release(_) => {
+                membership.stop_steering(cx);
+                Reply::Release(())
+            }
         }))
     }
 
     fn commit(
         &mut self,
-        commit: Commit,
+        mut commit: Commit,
         cx: &mut Context,
     ) -> Result<ByPartition<Outcome>, Refusal> {
-        self.membership.allow_commit(&commit.member, commit.generation, cx)?;
-        self.offsets.commit(commit.offsets, commit.retention, cx)
+        let refused = self.membership.screen_commit(&commit, cx)?;
+        for (topic, positions) in &mut commit.offsets {
+            if let Some(refused) = refused.get(topic) {
+                positions.retain(|index, _| !refused.contains_key(index));
+            }
+        }
+        let mut outcomes = self.offsets.commit(commit.offsets, commit.retention, cx)?;
+        for (topic, codes) in refused {
+            let errors = codes.into_iter().map(|(index, code)| (index, Err(code)));
+            outcomes.entry(topic).or_default().extend(errors);
+        }
+        Ok(outcomes)
+    }
+
+    fn steer(&mut self, steer: &Steer, cx: &mut Context) -> Result<(), Refusal> {
+        for (topic, moves) in &steer.moves {
+            // Its next owner would start wherever `auto.offset.reset` says, and skip the backlog.
+            if let Some(index) =
+                moves.keys().find(|i| !self.offsets.can_resume(topic, **i, cx.topics))
+            {
+                let cause = format!("partition {index} of {topic} has no committed offset");
+                return Err(Refusal::new(ErrorCode::InvalidRequest, cause));
+            }
+        }
+        self.membership.steer(steer, cx)
     }
 
     fn delete_offsets(
@@ -120,6 +151,7 @@ impl Group {
             Change::Membership(stored) => {
                 self.membership = stored.map(Classic::restore).unwrap_or_default();
             }
+            Change::Steering(stored) => self.membership.restore_steering(stored),
             Change::Offset { topic, partition, stored: Some(stored) } => {
                 self.offsets.insert(topic, partition, stored);
             }
@@ -160,6 +192,13 @@ impl Group {
             protocol_type: self.membership.protocol_type().to_owned(),
             state: self.membership.state(),
         }
+    }
+
+    /// Costs one comparison for a group that has not committed lately.
+    pub fn survey(&self, id: &str, survey: Survey) -> Option<Surveyed> {
+        self.offsets.last_commit().filter(|at| *at > survey.since)?;
+        let roster = self.membership.roster()?;
+        Some(Surveyed { group_id: id.to_owned(), roster, commits: self.offsets.commits() })
     }
 
     pub fn stats(&self, id: &str) -> GroupStats {

@@ -10,6 +10,7 @@ mod coordinator;
 mod group;
 mod offsets;
 mod records;
+mod survey;
 mod timers;
 
 pub use api::*;

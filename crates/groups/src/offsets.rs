@@ -18,6 +18,7 @@ const TOPIC_BYTES: usize = 1024;
 pub struct Offsets {
     topics: ByPartition<StoredOffset>,
     bytes: usize,
+    last_commit: Option<Timestamp>,
 }
 
 impl Offsets {
@@ -78,6 +79,24 @@ impl Offsets {
         self.select(|_, stored| Some(stored.position.offset))
     }
 
+    /// Each offset that names a position, with the time when it arrived.
+    pub fn commits(&self) -> ByPartition<(Offset, Timestamp)> {
+        self.select(|_, stored| {
+            Some((Offset::from_wire(stored.position.offset.0)?, stored.committed_at))
+        })
+    }
+
+    pub fn last_commit(&self) -> Option<Timestamp> {
+        self.last_commit
+    }
+
+    /// Whether a new owner of the partition would find a position to start from.
+    pub fn can_resume(&self, topic: &str, partition: i32, topics: &dyn Topics) -> bool {
+        let stored = self.get(topic, partition);
+        stored
+            .is_some_and(|stored| stored.position.offset.0 >= 0 && stored.is_current(topics, topic))
+    }
+
     pub fn delete(
         &mut self,
         partitions: Partitions,
@@ -120,6 +139,7 @@ impl Offsets {
 
     pub fn insert(&mut self, topic: &str, partition: i32, stored: StoredOffset) {
         self.bytes += cost(topic, &stored.position);
+        self.last_commit = self.last_commit.max(Some(stored.committed_at));
         if let Some(old) =
             self.topics.entry(topic.to_owned()).or_default().insert(partition, stored)
         {

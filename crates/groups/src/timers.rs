@@ -24,6 +24,10 @@ impl Timers {
         self.by_time.take(&(at, name)).map(|(_, name)| name)
     }
 
+    pub fn get(&self, name: &str) -> Option<Timestamp> {
+        self.by_name.get(name).copied()
+    }
+
     pub fn next(&self) -> Option<Timestamp> {
         self.by_time.first().map(|(at, _)| *at)
     }

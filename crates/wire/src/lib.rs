@@ -4,6 +4,7 @@
 
 pub mod batch;
 mod checksum;
+pub mod consumer_protocol;
 mod guard;
 mod ids;
 mod outgoing;

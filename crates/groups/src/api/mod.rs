@@ -3,12 +3,14 @@
 mod admin;
 mod membership;
 mod offsets;
+mod steering;
 
 pub use admin::*;
 use bytes::Bytes;
 use carril_wire::{ErrorCode, Refusal, TopicId};
 pub use membership::*;
 pub use offsets::*;
+pub use steering::*;
 
 /// The topics that exist now.
 pub trait Topics {
@@ -96,6 +98,9 @@ calls! {
     Delete -> (),
     List -> Vec<Listing>,
     Stats -> Vec<GroupStats>,
+    Survey -> Vec<Surveyed>,
+    Steer -> (),
+    Release -> (),
 }
 
 /// How one entry of a batched request fared.
@@ -112,9 +117,11 @@ impl Request {
             | Self::Commit(Commit { group_id, .. })
             | Self::FetchOffsets(FetchOffsets { group_id, .. })
             | Self::DeleteOffsets(DeleteOffsets { group_id, .. })
+            | Self::Steer(Steer { group_id, .. })
+            | Self::Release(Release { group_id })
             | Self::Describe(Describe { group_id })
             | Self::Delete(Delete { group_id }) => Some(group_id),
-            Self::List(_) | Self::Stats(_) => None,
+            Self::List(_) | Self::Stats(_) | Self::Survey(_) => None,
         }
     }
 }

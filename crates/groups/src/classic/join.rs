@@ -131,6 +131,7 @@ impl Classic {
             rebalance_timeout: join.rebalance_timeout.unwrap_or(join.session_timeout),
             protocols: join.protocols,
             assignment: seated.map(|member| member.assignment.clone()).unwrap_or_default(),
+            share: seated.map(|member| member.share.clone()).unwrap_or_default(),
         }
     }
 

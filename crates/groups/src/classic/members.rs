@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use carril_wire::ErrorCode;
 
+use crate::records::Share;
 use crate::{Client, Identity, Protocol};
 
 /// What a member costs besides its strings and bytes: its entries, timers and parked request.
@@ -21,6 +22,8 @@ pub struct Member {
     pub protocols: Vec<Protocol>,
     /// Kept through a rebalance, until the next one replaces it.
     pub assignment: Bytes,
+    /// Empty unless the group is steered.
+    pub share: Share,
 }
 
 impl Member {
@@ -45,7 +48,7 @@ impl Member {
         let names = self.id().len() + instance + self.client.id.len() + self.client.host.len();
         let protocols =
             self.protocols.iter().map(|p| PROTOCOL_BYTES + p.name.len() + p.metadata.len());
-        MEMBER_BYTES + names + protocols.sum::<usize>() + self.assignment.len()
+        MEMBER_BYTES + names + protocols.sum::<usize>() + self.assignment.len() + self.share.bytes()
     }
 }
 
@@ -127,6 +130,15 @@ impl Members {
             self.bytes -= member.assignment.len();
             member.assignment = assignments.remove(id).unwrap_or_default();
             self.bytes += member.assignment.len();
+        }
+    }
+
+    /// Members left out get an empty share.
+    pub fn share_out(&mut self, mut shares: BTreeMap<String, Share>) {
+        for (id, member) in &mut self.by_id {
+            self.bytes -= member.share.bytes();
+            member.share = shares.remove(id).unwrap_or_default();
+            self.bytes += member.share.bytes();
         }
     }
 

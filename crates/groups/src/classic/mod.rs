@@ -7,15 +7,18 @@ mod gather;
 mod join;
 mod members;
 mod rebalance;
+mod steering;
 mod store;
 mod sync;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use carril_wire::consumer_protocol::{self, PROTOCOL_TYPE};
 use carril_wire::{ErrorCode, Refusal, Timestamp};
 
 use self::gather::{Arrivals, Round};
 use self::members::{Member, Members};
+use self::steering::Steering;
 use crate::context::Context;
 use crate::timers::Timers;
 use crate::{
@@ -63,6 +66,8 @@ pub struct Classic {
     invited: Timers,
     arrivals: Arrivals,
     rebalances: u64,
+    /// `None` while the leader alone decides.
+    steering: Option<Steering>,
 }
 
 impl Classic {
@@ -76,7 +81,7 @@ impl Classic {
 
     /// Members commit while a round is open: eager ones before they rejoin, cooperative ones
     /// throughout. Between the new generation and its assignment, nobody knows what they own.
-    pub fn allow_commit(&mut self, member: &Identity, generation: i32, cx: &Context) -> Outcome {
+    fn allow_commit(&mut self, member: &Identity, generation: i32, cx: &Context) -> Outcome {
         if generation < 0 && self.members.is_empty() {
             return Ok(());
         }
@@ -122,13 +127,14 @@ impl Classic {
         if self.members.len() < size {
             self.rebalance(cx);
         } else {
+            self.follow_up(cx);
             self.advance(cx);
         }
     }
 
     pub fn deadline(&self) -> Option<Timestamp> {
         let timers = [&self.sessions, &self.unsynced, &self.invited].map(Timers::next);
-        timers.into_iter().chain([self.round_ends_at()]).flatten().min()
+        timers.into_iter().chain([self.round_ends_at(), self.follow_up_at()]).flatten().min()
     }
 
     /// Checks that a request comes from a member of this generation, and renews its session.
@@ -200,8 +206,9 @@ impl Classic {
     pub fn subscribed_topics(&self) -> Option<BTreeSet<String>> {
         let mut topics = BTreeSet::new();
         for member in self.members.iter() {
-            let protocol = member.protocols.first().filter(|_| self.protocol_type == "consumer")?;
-            topics.extend(carril_wire::subscribed_topics(&protocol.metadata)?);
+            let protocol =
+                member.protocols.first().filter(|_| self.protocol_type == PROTOCOL_TYPE)?;
+            topics.extend(consumer_protocol::subscribed_topics(&protocol.metadata)?);
         }
         Some(topics)
     }

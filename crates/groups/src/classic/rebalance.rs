@@ -70,6 +70,7 @@ impl Classic {
 
     fn become_empty(&mut self, cx: &mut Context) {
         self.next_generation(Phase::Empty { since: Some(cx.now) });
+        self.forget_steering(cx);
         self.store(cx);
     }
 
@@ -79,8 +80,9 @@ impl Classic {
             self.leader = self.parked.keys().next().cloned();
         }
         // A static member may learn a new id here. A successor that knew only the old one would
-        // fence it, which clients take as fatal.
-        if self.members.iter().any(Member::is_static) {
+        // fence it, which clients take as fatal. A steered group's members may commit in this
+        // generation already, so a successor must know of it.
+        if self.steering.is_some() || self.members.iter().any(Member::is_static) {
             self.store(cx);
         }
         let sync_by = cx.now + self.rebalance_timeout();

@@ -4,7 +4,7 @@ use super::members::Member;
 use super::{Classic, Phase};
 use crate::Protocol;
 use crate::context::Context;
-use crate::records::{self, StoredGroup, StoredMember};
+use crate::records::{self, Share, StoredGroup, StoredMember};
 
 impl Classic {
     pub(super) fn store(&self, cx: &mut Context) {
@@ -17,6 +17,7 @@ impl Classic {
             members: self.members.iter().map(|member| member.stored(&self.protocol_name)).collect(),
         };
         cx.write(records::group(cx.group_id, Some(&stored)));
+        self.store_steering(cx);
     }
 
     pub fn restore(stored: StoredGroup) -> Self {
@@ -43,7 +44,7 @@ impl Classic {
             self.sessions.set(member.id(), cx.now + member.session_timeout);
         }
         let unassigned = self.leader.is_none() && !self.members.is_empty();
-        if unassigned || self.members.len() > cx.config.max_group_size {
+        if unassigned || self.is_moving() || self.members.len() > cx.config.max_group_size {
             self.open_round(cx);
         }
     }
@@ -70,6 +71,7 @@ impl Member {
             rebalance_timeout: stored.rebalance_timeout,
             protocols: vec![Protocol { name: protocol.to_owned(), metadata: stored.subscription }],
             assignment: stored.assignment,
+            share: Share::default(),
         }
     }
 }

@@ -46,7 +46,7 @@ impl Classic {
         let old = self.members.iter().map(|member| member.assignment.len()).sum();
         self.check_room(old, assignments.values().map(Bytes::len).sum(), cx)
             .inspect_err(|_| self.open_round(cx))?;
-        self.members.assign(assignments);
+        self.assign(assignments, cx);
         self.phase = Phase::Stable;
         self.store(cx);
         for (id, ticket) in self.unpark_all(cx) {

@@ -4,6 +4,7 @@
 //! written are the ones that Kafka 4.4 writes.
 
 mod fields;
+mod steering;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +16,8 @@ use uuid::Uuid;
 
 pub use self::fields::MAX_STRING_BYTES;
 use self::fields::{Reader, Writer};
+use self::steering::{STEERING_KEY, read_steering};
+pub use self::steering::{Share, StoredSteering, Tenure, steering};
 use crate::{Client, Identity, Position, Record};
 
 const LEGACY_OFFSET_KEY: i16 = 0;
@@ -43,6 +46,7 @@ pub enum BadRecord {
 pub enum Change<'a> {
     Offset { topic: &'a str, partition: i32, stored: Option<StoredOffset> },
     Membership(Option<StoredGroup>),
+    Steering(Option<StoredSteering>),
 }
 
 /// Kafka's OffsetCommitValue.
@@ -89,6 +93,7 @@ pub fn read<'a>(
             (group_id, Change::Offset { topic, partition, stored })
         }
         GROUP_KEY => (key.str()?, Change::Membership(value.map(read_group).transpose()?)),
+        STEERING_KEY => (key.str()?, Change::Steering(value.map(read_steering).transpose()?)),
         _ => return Ok(None),
     }))
 }

@@ -4,10 +4,9 @@
 //! bytes that are left and to a budget. Only then does the decoder see it.
 
 mod head;
-mod reader;
+pub(crate) mod reader;
 mod requests;
 mod shape;
-mod subscription;
 #[cfg(test)]
 mod tests;
 mod walk;
@@ -21,7 +20,6 @@ use kafka_protocol::protocol::Request;
 pub use head::RequestHead;
 pub use requests::{RequestVisitor, for_each_request};
 use shape::Field;
-pub use subscription::subscribed_topics;
 use walk::{Tally, Walk};
 
 /// The most array elements and tagged fields in one request. Naming 100,000 partitions, each of
@@ -112,7 +110,7 @@ fn walk<R: Guarded>(
 
 /// How a version of a request writes its lengths, and whether it has tagged fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Encoding {
+pub(crate) enum Encoding {
     Classic,
     Flexible,
 }

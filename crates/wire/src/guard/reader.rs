@@ -6,13 +6,13 @@ use super::{Encoding, Malformed};
 const MAX_TEXT_BYTES: usize = i16::MAX as usize;
 
 /// A null string, byte sequence or array reads as an empty one.
-pub(super) struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     rest: &'a [u8],
     pub(super) encoding: Encoding,
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(bytes: &'a [u8], encoding: Encoding) -> Self {
+    pub(crate) fn new(bytes: &'a [u8], encoding: Encoding) -> Self {
         Self { rest: bytes, encoding }
     }
 
@@ -22,12 +22,12 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
-    pub(super) fn take(&mut self, length: usize) -> Result<&'a [u8], Malformed> {
+    pub(crate) fn take(&mut self, length: usize) -> Result<&'a [u8], Malformed> {
         self.rest.split_off(..length).ok_or(Malformed::Truncated)
     }
 
     #[inline]
-    pub(super) fn fixed<const N: usize>(&mut self) -> Result<[u8; N], Malformed> {
+    pub(crate) fn fixed<const N: usize>(&mut self) -> Result<[u8; N], Malformed> {
         let (bytes, rest) = self.rest.split_first_chunk().ok_or(Malformed::Truncated)?;
         self.rest = rest;
         Ok(*bytes)
@@ -48,7 +48,7 @@ impl<'a> Reader<'a> {
 
     /// A string's bytes, which need not be UTF-8.
     #[inline]
-    pub(super) fn text(&mut self) -> Result<&'a [u8], Malformed> {
+    pub(crate) fn text(&mut self) -> Result<&'a [u8], Malformed> {
         match self.prefix(|bytes| i16::from_be_bytes(bytes).into())? {
             length @ ..=MAX_TEXT_BYTES => self.take(length),
             length => Err(Malformed::Length(length as i64)),
@@ -57,7 +57,7 @@ impl<'a> Reader<'a> {
 
     /// The length of an array or of a byte sequence.
     #[inline]
-    pub(super) fn length(&mut self) -> Result<usize, Malformed> {
+    pub(crate) fn length(&mut self) -> Result<usize, Malformed> {
         self.prefix(|bytes| i32::from_be_bytes(bytes).into())
     }
 

@@ -4,7 +4,7 @@ mod agreement;
 
 use allocation_counter::measure;
 use kafka_protocol::messages::*;
-use kafka_protocol::protocol::{Encodable, StrBytes};
+use kafka_protocol::protocol::Encodable;
 
 use super::*;
 
@@ -126,24 +126,4 @@ fn the_head_of_an_unknown_api_or_version_is_read() {
     };
     assert_eq!(parse(b"\0\x12\0\x63\0\0\0\x05\xff\xff\xff"), (18, 99, 5, String::new()));
     assert_eq!(parse(b"\x7f\xff\0\0\0\0\0\x06\0\x02c\xff"), (i16::MAX, 0, 6, "c?".to_owned()));
-}
-
-#[test]
-fn a_subscription_of_any_version_gives_its_topics() {
-    let topics = ["orders", "payments"];
-    let subscription =
-        ConsumerProtocolSubscription::default().with_topics(topics.map(StrBytes::from).into());
-    for version in 0..10_i16 {
-        let metadata =
-            [&version.to_be_bytes()[..], &encoded(&subscription, version.min(3))].concat();
-        assert_eq!(subscribed_topics(&metadata).unwrap(), topics);
-        assert_eq!(subscribed_topics(&metadata[..20]), None);
-    }
-}
-
-#[test]
-fn a_subscription_cannot_allocate_by_its_count() {
-    for metadata in [[0, 0, 0x7f, 0xff, 0xff, 0xff], [0, 0, 0, 0x07, 0, 0]] {
-        assert_eq!(measure(|| assert_eq!(subscribed_topics(&metadata), None)).bytes_max, 0);
-    }
 }
