@@ -10,8 +10,7 @@ use carril_disk::{Disk, Space, blocking};
 use carril_metadata::settings::Startup;
 use carril_metadata::{Address, Image, Listener, Node, NodeState};
 use carril_quorum::{Leadership, Member, Options, Quorum, Timing};
-use carril_wire::{DirectoryId, Incarnation, NodeId, Offset, PartitionId};
-use futures_util::future::join_all;
+use carril_wire::{DirectoryId, Incarnation};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
@@ -24,7 +23,6 @@ use crate::forward::Forwarder;
 use crate::hosting::Hosting;
 use crate::latest::Latest;
 use crate::machine::ImageMachine;
-use crate::peer::question::Watermarks;
 use crate::peer::{Party, Peers, RaftTransport};
 use crate::push::Links;
 use crate::replica::Services;
@@ -104,8 +102,13 @@ impl Broker {
         let (directory, rack) = (identity.directory, settings.broker_rack.clone());
         let me =
             Node { id, incarnation, directory, listeners, peer, rack, state: NodeState::Active };
-        let view =
-            View { image: images.get(), settings, is_current: false, hosted: 0, replicas: Default::default() };
+        let view = View {
+            image: images.get(),
+            settings,
+            is_current: false,
+            hosted: 0,
+            replicas: Default::default(),
+        };
         let views = Arc::new(Latest::new(view));
         let clock = Clock::new(env.wall_clock);
         let links = Links::new(peers.clone(), tasks.clone(), views.clone());
@@ -135,6 +138,7 @@ impl Broker {
         broker.tasks.on_control(broker.clone().control());
         broker.tasks.on_control(broker.clone().forward(errands));
         broker.tasks.on_control(broker.clone().keep_up());
+        broker.tasks.on_control(broker.clone().keep_meters());
         broker.tasks.on_control(broker.clone().balance_groups());
         broker.tasks.on_control(broker.clone().live(identity, env.open_files));
         Ok(broker)
@@ -192,34 +196,6 @@ impl Broker {
             syncs: counts.syncs.load(Relaxed),
             quorum: self.quorum.status(),
         }
-    }
-
-    /// The high watermarks of partitions, asked of their leaders. Those without an answer are left out.
-    pub async fn watermarks(
-        self: &Arc<Self>,
-        partitions: impl IntoIterator<Item = PartitionId>,
-    ) -> std::collections::BTreeMap<PartitionId, Offset> {
-        let (view, mut by_leader) =
-            (self.view(), std::collections::BTreeMap::<NodeId, Vec<_>>::new());
-        for id in partitions {
-            if let Some(leader) = view.image.partition(id).and_then(|partition| partition.leader) {
-                by_leader.entry(leader).or_default().push(id);
-            }
-        }
-        let ask = |(leader, ids): (NodeId, Vec<PartitionId>)| async move {
-            let patience = std::time::Duration::from_secs(1);
-            let answer =
-                tokio::time::timeout(patience, self.ask(leader, Watermarks(ids.clone()))).await;
-            ids.into_iter().zip(answer.ok().and_then(Result::ok).unwrap_or_default())
-        };
-        let answers = join_all(by_leader.into_iter().map(ask)).await.into_iter().flatten();
-        answers.filter_map(|(id, watermark)| Some((id, watermark?))).collect()
-    }
-
-    pub(crate) fn own_watermarks(&self, ids: &[PartitionId]) -> Vec<Option<Offset>> {
-        let view = self.view();
-        let stats = ids.iter().map(|id| view.replica(*id).ok().map(|replica| replica.stats()));
-        stats.map(|stats| stats.filter(|s| s.leading.is_some()).map(|s| s.watermark)).collect()
     }
 
     /// The newest committed metadata that this node has. [`Broker::view`] may not act on it yet.

@@ -37,9 +37,10 @@ pub use client_stats::{ApiStats, ClientStats, LATENCY_BOUNDS};
 pub use control::{QuorumMember, QuorumReport, VoterChange};
 pub use environment::{Environment, Network, Stream};
 pub use error::StartError;
+pub use load::{HotSpots, HotTopics};
 pub use replica::{
-    Acks, Fetched, Leading, Located, Pending, Read, Receipt, Replica, ReplicaStats, Seek, Source,
-    Traffic,
+    Acks, Fetched, Leading, Located, Pending, Rates, Read, Receipt, Replica, ReplicaStats, Seek,
+    Source, Traffic,
 };
 pub use view::View;
 pub use watch::{Watch, Watcher};

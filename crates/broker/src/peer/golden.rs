@@ -4,8 +4,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use carril_controller::{AllocateProducerIds, Outcome, Register};
-use carril_metadata::{Node, NodeState};
-use carril_wire::{BadId, EpochEnd, ErrorCode, LeaderEpoch, NodeId, Offset, PartitionId, Refusal};
+use carril_load::{Backlog, Heat, Key, KeyShare, LoadReport, PartitionLoad, Rate};
+use carril_metadata::{Decision, Effect, Node, NodeState, Subject, Verdict};
+use carril_wire::{
+    BadId, EpochEnd, ErrorCode, LeaderEpoch, NodeId, Offset, PartitionId, Refusal, Timestamp,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, duplex};
@@ -14,12 +17,17 @@ use super::frame::{FrameReader, decode, encode, write_frame};
 use super::handshake::{Hello, Welcome, greet, welcome};
 use super::question::*;
 use super::{Party, Purpose};
-use crate::{QuorumMember, QuorumReport, Stream, VoterChange};
+use crate::{
+    GroupOutlook, HotTopics, MemberLoad, QuorumMember, QuorumReport, Rates, Stream, VoterChange,
+};
 
 const NODE: NodeId = NodeId(1);
 const HELLO: &str = "43 52 52 4c 00 01 00 02 00 00 00 26 00 00 00 00 01 ID 02 ID 04 01";
 const WELCOME: &str = "00 00 00 26 00 00 00 00 00 02 01 ID 04 ID";
 const OLD_WELCOME: &str = "00 00 00 26 00 00 00 00 00 01 01 ID 04 ID";
+const RATE: Rate = Rate { records: 1.0, bytes: 2.0, requests: 0.5 };
+const RATE_BYTES: &str = "00 00 80 3f 00 00 00 40 00 00 00 3f";
+const NO_RATE_BYTES: &str = "00 00 00 00 00 00 00 00 00 00 00 00";
 
 impl Stream for DuplexStream {
     fn adopt(self: Box<Self>) -> std::io::Result<Box<dyn Stream>> {
@@ -146,4 +154,62 @@ fn questions_about_the_quorum_keep_their_bytes() {
     let report = QuorumReport { leader: NODE, term: 3, committed: 4, voters, learners: Vec::new() };
     exchange(DescribeQuorum, "08", Some(report), "01 02 03 04 01 02 ID 01 05 01 06 07 00");
     exchange(VoterChange { add: Some(NODE), remove: None }, "09 01 02 00", Some(Ok(())), "01 00");
+}
+
+#[test]
+fn questions_about_plans_keep_their_bytes() {
+    let decision = Decision {
+        at: Timestamp(1),
+        subject: Subject::Nodes,
+        verdict: Verdict::Abstain,
+        cause: "a".into(),
+        reason: "b".into(),
+        moves: Vec::new(),
+        unlisted_moves: 3,
+        effect: Effect { measure: "c".into(), before: 0.002.into(), predicted: 0.003.into() },
+        measured: None,
+    };
+    let decided = "02 00 02 01 61 01 62 00 03 01 63 04 06 00";
+    exchange(NodeOutlook, "0a", Some(decision.clone()), &format!("01 {decided}"));
+    let (member_id, client_id) = ("m".into(), "c".into());
+    let members = vec![MemberLoad {
+        member_id,
+        client_id,
+        partitions: 2,
+        arrivals: 1.0,
+        consumed: 2.0,
+        lag: 3,
+    }];
+    let group = GroupOutlook { group_id: "g".into(), is_covered: true, members, decision };
+    let answered = format!("01 01 67 01 01 01 6d 01 63 02 00 00 80 3f 00 00 00 40 03 {decided}");
+    exchange(GroupOutlooks(5), "0b 05", vec![group], &answered);
+}
+
+#[test]
+fn questions_about_load_keep_their_bytes() {
+    let (id, written, read) = (PartitionId { topic: id(), index: 2 }, RATE, Rate::default());
+    let partitions = vec![PartitionLoad { id, written, read, size: 5, is_measured: true }];
+    let report = LoadReport { partitions, disk_total: 7, disk_free: 6 };
+    let rates = format!("{RATE_BYTES} {NO_RATE_BYTES}");
+    exchange(ReportLoad, "0c", Some(report), &format!("01 01 ID 04 {rates} 05 01 07 06"));
+    let (start, watermark, age) = (Offset(1), Offset(4), Duration::new(6, 7));
+    let backlog = Backlog { start, watermark, arrivals: Some(2.0), age, top_key_share: 0.5 };
+    let answered = "02 01 02 08 01 00 00 00 40 06 07 00 00 00 3f 00";
+    exchange(
+        Backlogs(vec![(id, Offset(3))]),
+        "0d 01 ID 04 06",
+        vec![Some(backlog), None],
+        answered,
+    );
+    exchange(LedTraffic, "0e", Rates { written, read }, &rates);
+}
+
+#[test]
+fn questions_about_hot_keys_keep_their_bytes() {
+    let keys = vec![KeyShare { key: Key::Whole("k".into()), of_records: 1.0, of_bytes: 0.5 }];
+    let heat = Heat { id: PartitionId { topic: id(), index: 2 }, written: RATE, keys };
+    let answered = format!("01 ID 04 {RATE_BYTES} 01 00 01 6b 00 00 80 3f 00 00 00 3f");
+    exchange(HotTopics::Ordinary, "0f 00", vec![heat], &answered);
+    exchange(HotTopics::Only(id()), "0f 01 ID", Vec::new(), "00");
+    check([Key::Cut { hash: 5, start: "k".into() }, Key::Hashed(6)], "01 05 01 6b 02 06");
 }

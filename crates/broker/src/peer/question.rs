@@ -5,12 +5,13 @@
 
 use bytes::Bytes;
 use carril_controller::{Command, Outcome, Register};
+use carril_load::{Backlog, Heat, LoadReport};
 use carril_metadata::Decision;
 use carril_wire::{EpochEnd, Incarnation, NodeId, Offset, PartitionId, Refusal};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{GroupOutlook, QuorumReport, VoterChange};
+use crate::{GroupOutlook, HotTopics, QuorumReport, Rates, VoterChange};
 
 /// A request that knows the type of its answer.
 pub(crate) trait Question: Into<Request> {
@@ -52,6 +53,10 @@ questions! {
     VoterChange -> Option<Result<(), Refusal>>,
     NodeOutlook -> Option<Decision>,
     GroupOutlooks -> Vec<GroupOutlook>,
+    ReportLoad -> Option<LoadReport>,
+    Backlogs -> Vec<Option<Backlog>>,
+    LedTraffic -> Rates,
+    HotTopics -> Vec<Heat>,
 }
 
 impl Request {
@@ -137,3 +142,14 @@ pub(crate) struct NodeOutlook;
 /// What the node makes of the groups that it coordinates: at most this many, the worst first.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct GroupOutlooks(pub usize);
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct ReportLoad;
+
+/// What waits after each offset, in partitions that the node leads.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Backlogs(pub Vec<(PartitionId, Offset)>);
+
+/// The traffic of all the partitions that the node leads.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct LedTraffic;

@@ -13,11 +13,11 @@ use tokio::time::timeout;
 
 use super::frame::{FrameReader, encode, write_frame};
 use super::question::{
-    Beat, Decide, DescribeQuorum, Enrol, GroupOutlooks, NodeOutlook, Ping, Positions, Question,
-    Raft, Reach, Request, Watermarks,
+    Backlogs, Beat, Decide, DescribeQuorum, Enrol, GroupOutlooks, LedTraffic, NodeOutlook, Ping,
+    Positions, Question, Raft, Reach, ReportLoad, Request, Watermarks,
 };
 use super::{MAX_CONTROL_FRAME, Purpose, handshake};
-use crate::{Broker, Stream, VoterChange};
+use crate::{Broker, HotTopics, Stream, VoterChange};
 
 const MAX_OPEN_QUESTIONS: usize = 1024;
 
@@ -113,6 +113,12 @@ impl Broker {
                 Request::GroupOutlooks(GroupOutlooks(limit)) => {
                     to::<GroupOutlooks>(broker.group_outlooks(limit))
                 }
+                Request::ReportLoad(_) => to::<ReportLoad>(broker.own_load_report().await),
+                Request::Backlogs(Backlogs(positions)) => {
+                    to::<Backlogs>(broker.own_backlogs(&positions))
+                }
+                Request::LedTraffic(_) => to::<LedTraffic>(broker.own_led_traffic()),
+                Request::HotTopics(topics) => to::<HotTopics>(broker.own_heats(topics)),
             }
         })
     }

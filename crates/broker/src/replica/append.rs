@@ -1,12 +1,14 @@
 //! A leader's writes.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use carril_disk::blocking;
+use carril_load::Sample;
 use carril_log::AppendError;
 use carril_metadata::is_internal;
-use carril_wire::batch::{CheckedBatch, Rules, check};
+use carril_wire::batch::{CheckedBatch, Rules, check_sampling};
 use carril_wire::{ErrorCode, LeaderEpoch, Offset, Refusal, Timestamp};
 
 use super::{Pending, Replica, Role, State};
@@ -51,9 +53,10 @@ impl Replica {
         }
         let (rules, wall) = (self.tuning.load().rules, self.services.clock.wall());
         let max_inflated_bytes = rules.max_inflated_bytes.min(MAX_INLINE_INFLATION);
-        let batch = match check(records.clone(), &Rules { max_inflated_bytes, ..rules }, wall) {
+        let (inline, mut sample) = (Rules { max_inflated_bytes, ..rules }, self.sample());
+        let batch = match check_sampling(records.clone(), &inline, wall, Some(&mut sample)) {
             Err(invalid) if invalid.is_inflation() => {
-                self.check_large(records, rules, wall).await?
+                self.check_large(records, rules, wall, &mut sample).await?
             }
             checked => checked?,
         };
@@ -63,7 +66,7 @@ impl Replica {
                 "this broker has no transactions",
             ));
         }
-        self.append(batch, Terms { acks, epoch: None, wall }).await
+        self.append(batch, sample, Terms { acks, epoch: None, wall }).await
     }
 
     /// A coordinator's write. It fails unless this node still leads in the epoch in which the
@@ -74,7 +77,8 @@ impl Replica {
         batch: CheckedBatch,
     ) -> Result<Receipt, Refusal> {
         let wall = self.services.clock.wall();
-        self.append(batch, Terms { acks: Acks::All, epoch: Some(epoch), wall }).await
+        let terms = Terms { acks: Acks::All, epoch: Some(epoch), wall };
+        self.append(batch, Sample::default(), terms).await
     }
 
     /// Waits for the commit of all that the log holds now.
@@ -89,24 +93,31 @@ impl Replica {
         records: Bytes,
         rules: Rules,
         wall: Timestamp,
+        sample: &mut Sample,
     ) -> Result<CheckedBatch, Refusal> {
         let _turn = self.services.inflating.acquire().await;
-        Ok(blocking(&*self.services.disk, move || check(records, &rules, wall)).await?)
+        let mut lent = std::mem::take(sample);
+        let check = move || (check_sampling(records, &rules, wall, Some(&mut lent)), lent);
+        let (checked, filled) = blocking(&*self.services.disk, check).await;
+        *sample = filled;
+        Ok(checked?)
     }
 
     async fn append(
         self: &Arc<Self>,
         mut batch: CheckedBatch,
+        sample: Sample,
         terms: Terms,
     ) -> Result<Receipt, Refusal> {
         {
             let mut state = self.state.lock();
             if state.log.is_ready_for(batch.size(), terms.wall) {
-                return self.append_locked(&mut state, &mut batch, terms);
+                return self.append_locked(&mut state, &mut batch, &sample, terms);
             }
         }
         let replica = self.clone();
-        let append = move || replica.append_locked(&mut replica.state.lock(), &mut batch, terms);
+        let append =
+            move || replica.append_locked(&mut replica.state.lock(), &mut batch, &sample, terms);
         blocking(&*self.services.disk, append).await
     }
 
@@ -114,15 +125,16 @@ impl Replica {
         self: &Arc<Self>,
         state: &mut State,
         batch: &mut CheckedBatch,
+        sample: &Sample,
         terms: Terms,
     ) -> Result<Receipt, Refusal> {
         let epoch = state.check_writable(terms)?;
         let appended = state.log.append(batch, epoch, terms.wall);
         let appended = appended.map_err(|error| self.refuse_append(state, &error))?;
         if !appended.duplicate {
-            state.traffic_in.bytes += batch.size() as u64;
-            state.traffic_in.records += appended.next.0.abs_diff(appended.base.0);
-            self.note_growth(state);
+            let now = self.services.clock.steady();
+            self.count_written(state, appended.base..appended.next, batch.size(), sample, now);
+            self.note_growth(state, now);
         }
         let pending = match terms.acks {
             Acks::All => state.awaiting_commit.wait(appended.next, state.watermark),
@@ -132,8 +144,25 @@ impl Replica {
         Ok(Receipt { base, log_append_time, log_start: state.log.start(), pending })
     }
 
-    fn note_growth(self: &Arc<Self>, state: &mut State) {
-        let now = self.services.clock.steady();
+    fn count_written(
+        self: &Arc<Self>,
+        state: &mut State,
+        offsets: Range<Offset>,
+        bytes: usize,
+        sample: &Sample,
+        now: Timestamp,
+    ) {
+        let records = offsets.end.0.abs_diff(offsets.start.0);
+        state.traffic_in.bytes += bytes as u64;
+        state.traffic_in.records += records;
+        state.timeline.note(offsets, now);
+        self.metering(|activity| {
+            activity.count_written(now, records, bytes);
+            activity.count_keys(now, sample, &self.services.meters.keys);
+        });
+    }
+
+    fn note_growth(self: &Arc<Self>, state: &mut State, now: Timestamp) {
         if let Role::Leading(leader) = &mut state.role {
             leader.appended(now);
         }

@@ -88,12 +88,14 @@ impl Replica {
         item: &Item,
         batches: &[u8],
     ) -> Result<(), AppendError> {
+        let (end, now) = (state.log.end(), self.services.clock.steady());
         if !batches.is_empty() {
             state.log.append_copied(batches, self.services.clock.wall())?;
+            state.timeline.note(end..state.log.end(), now);
         }
         state.raise_watermark(item.watermark.min(state.log.end()));
         state.trim_before(item.start.min(state.watermark));
-        self.book_checkpoint(state, self.services.clock.steady());
+        self.book_checkpoint(state, now);
         Ok(())
     }
 

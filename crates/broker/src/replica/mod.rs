@@ -8,6 +8,7 @@ mod append;
 mod following;
 mod leading;
 mod maintenance;
+mod metering;
 mod read;
 mod role;
 mod stats;
@@ -18,6 +19,7 @@ use std::sync::atomic::AtomicU64;
 
 use arc_swap::ArcSwap;
 use carril_disk::Disk;
+use carril_load::{Activity, Timeline};
 use carril_log::{Log, LogError};
 use carril_replication::{Epochs, Position};
 use carril_wire::{EpochEnd, ErrorCode, LeaderEpoch, NodeId, Offset, PartitionId, Timestamp};
@@ -27,6 +29,7 @@ use tokio::sync::{Notify, Semaphore};
 use crate::agenda::{Agenda, Booking};
 use crate::clock::Clock;
 use crate::error::Failure;
+use crate::load::Meters;
 use crate::push::Links;
 use crate::tasks::Tasks;
 use crate::watch::Watches;
@@ -35,6 +38,7 @@ use acks::Waiters;
 pub use append::{Acks, Receipt};
 use leading::Outbox;
 pub(crate) use leading::PROPOSAL_RETRY;
+pub use metering::Rates;
 pub use read::{Fetched, Located, Read, Seek, Source};
 pub(crate) use role::Placement;
 use role::{Health, Role};
@@ -56,6 +60,7 @@ pub(crate) struct Services {
     /// Bounds the memory and the threads that inflating large batches takes.
     pub inflating: Semaphore,
     pub counts: Counts,
+    pub meters: Meters,
     pub failure: Failure,
 }
 
@@ -87,6 +92,7 @@ impl Services {
             mended: Notify::new(),
             inflating: Semaphore::new(2),
             counts: Counts::default(),
+            meters: Meters::default(),
             failure: Failure::default(),
         }
     }
@@ -101,6 +107,8 @@ pub struct Replica {
     state: Mutex<State>,
     bytes_out: AtomicU64,
     records_out: AtomicU64,
+    /// It may be locked while `state` is, but not the other way round.
+    activity: Mutex<Activity>,
 }
 
 struct State {
@@ -125,6 +133,8 @@ struct State {
     /// When a storage error was last logged.
     complained: Option<Timestamp>,
     traffic_in: Traffic,
+    timeline: Timeline,
+    leads_since: Option<Timestamp>,
 }
 
 impl Replica {
@@ -152,10 +162,15 @@ impl Replica {
             review: Booking::default(),
             complained: None,
             traffic_in: Traffic::default(),
+            timeline: Timeline::new(services.clock.steady()),
+            leads_since: None,
         };
         let (tuning, state) = (ArcSwap::new(tuning), Mutex::new(state));
         let (bytes_out, records_out) = Default::default();
-        let replica = Arc::new(Self { id, topic, services, tuning, state, bytes_out, records_out });
+        let seed = id.topic.0.as_u64_pair().1 ^ u64::from(id.index.unsigned_abs());
+        let activity = Mutex::new(Activity::new(seed));
+        let replica =
+            Arc::new(Self { id, topic, services, tuning, state, bytes_out, records_out, activity });
         replica.notice_damage(&mut replica.state.lock());
         replica
     }
@@ -170,6 +185,7 @@ impl Replica {
 
     /// Draws the consequences of any change to the log, the role or a follower's progress.
     fn settle(self: &Arc<Self>, state: &mut State) {
+        self.note_role(state);
         self.sync_if_due(state);
         let counted = state.counted();
         state.awaiting_sync.release(counted);

@@ -61,10 +61,4 @@ impl Replica {
     pub fn epoch_at(&self, offset: Offset) -> Option<LeaderEpoch> {
         self.state.lock().log.epoch_at(offset)
     }
-
-    /// Counts records that really left for a consumer. A parked fetch may read them more than once.
-    pub fn count_sent(&self, bytes: usize, records: u64) {
-        self.bytes_out.fetch_add(bytes as u64, Relaxed);
-        self.records_out.fetch_add(records, Relaxed);
-    }
 }

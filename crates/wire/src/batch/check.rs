@@ -9,16 +9,35 @@ use crate::{LeaderEpoch, Offset, Timestamp};
 
 /// What a record carries in place of a timestamp.
 const UNDATED: Timestamp = Timestamp(-1);
+const NO_RECORD: i32 = -1;
 
 /// Checks what a producer sent for one partition, and dates it as `rules` say.
-pub fn check(mut records: Bytes, rules: &Rules, now: Timestamp) -> Result<CheckedBatch, Invalid> {
+pub fn check(records: Bytes, rules: &Rules, now: Timestamp) -> Result<CheckedBatch, Invalid> {
+    check_sampling(records, rules, now, None)
+}
+
+/// Does as [`check`], and on the way shows `sampler` the records that it asks for.
+pub fn check_sampling(
+    mut records: Bytes,
+    rules: &Rules,
+    now: Timestamp,
+    sampler: Option<&mut dyn Sampler>,
+) -> Result<CheckedBatch, Invalid> {
     let batch = Batch::parse(&records)?;
     check_frame(&batch, records.len(), rules)?;
     check_header(&batch.header, rules)?;
-    let latest = check_records(&batch, rules, now)?;
+    let latest = check_records(&batch, rules, now, sampler)?;
     let header = dated(&batch, rules.timestamps, latest, now);
     records.advance(HEADER_LEN);
     Ok(CheckedBatch { header, body: records })
+}
+
+/// Looks at some records of a batch, which may yet be refused. Each method returns the index of the
+/// next record that it wants, so the others cost one comparison.
+pub trait Sampler {
+    /// Starts over, on a batch that has at most `count` records.
+    fn begin(&mut self, count: i32) -> Option<i32>;
+    fn take(&mut self, record: Record<'_>) -> Option<i32>;
 }
 
 /// What a topic demands of a batch.
@@ -120,8 +139,16 @@ fn check_header(header: &Header, rules: &Rules) -> Result<(), Invalid> {
 }
 
 /// Returns the latest timestamp of any record.
-fn check_records(batch: &Batch<'_>, rules: &Rules, now: Timestamp) -> Result<Timestamp, Invalid> {
+fn check_records(
+    batch: &Batch<'_>,
+    rules: &Rules,
+    now: Timestamp,
+    mut sampler: Option<&mut dyn Sampler>,
+) -> Result<Timestamp, Invalid> {
+    let wanted = sampler.as_mut().and_then(|sampler| sampler.begin(batch.header.record_count()));
     let mut survey = Survey {
+        sampler,
+        wanted: wanted.unwrap_or(NO_RECORD),
         base: batch.header.base_offset(),
         keys: rules.keys,
         bounds: rules.timestamps.bounds(now),
@@ -140,7 +167,9 @@ fn check_records(batch: &Batch<'_>, rules: &Rules, now: Timestamp) -> Result<Tim
 }
 
 /// What each record of a batch is held to, and what the records so far add up to.
-struct Survey {
+struct Survey<'a> {
+    sampler: Option<&'a mut dyn Sampler>,
+    wanted: i32,
     base: Offset,
     keys: Keys,
     bounds: (Timestamp, Timestamp),
@@ -148,7 +177,7 @@ struct Survey {
     latest: Timestamp,
 }
 
-impl Survey {
+impl Survey<'_> {
     #[inline(always)]
     fn admit(&mut self, record: Record<'_>) -> Result<(), Invalid> {
         let (found, (earliest, latest)) = (record.timestamp, self.bounds);
@@ -162,8 +191,17 @@ impl Survey {
             return Err(Invalid::Timestamp { found, earliest, latest });
         }
         self.latest = self.latest.max(found);
+        if self.index == self.wanted {
+            self.show(record);
+        }
         self.index += 1;
         Ok(())
+    }
+
+    #[cold]
+    fn show(&mut self, record: Record<'_>) {
+        let wanted = self.sampler.as_mut().and_then(|sampler| sampler.take(record));
+        self.wanted = wanted.unwrap_or(NO_RECORD);
     }
 }
 

@@ -16,7 +16,7 @@ use std::ops::ControlFlow;
 
 use crate::checksum;
 pub use builder::BatchBuilder;
-pub use check::{CheckedBatch, Keys, Rules, Timestamps, check};
+pub use check::{CheckedBatch, Keys, Rules, Sampler, Timestamps, check, check_sampling};
 pub use header::{Compression, HEADER_LEN, Header, Sequenced, TimestampType};
 pub use invalid::Invalid;
 pub use record::Record;

@@ -1,0 +1,69 @@
+//! Asks partitions' leaders how far their logs reach, and what waits in them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use carril_load::Backlog;
+use carril_wire::{NodeId, Offset, PartitionId};
+use futures_util::future::join_all;
+use tokio::time::timeout;
+
+use super::PATIENCE;
+use crate::Broker;
+use crate::peer::question::{Backlogs, Question, Watermarks};
+
+impl Broker {
+    /// What waits after each offset, asked of the leaders. `None` where there is no answer.
+    pub async fn backlogs(
+        self: &Arc<Self>,
+        positions: &[(PartitionId, Offset)],
+    ) -> Vec<Option<Backlog>> {
+        self.ask_leaders(positions, |(id, _)| id, Backlogs).await
+    }
+
+    /// The high watermarks of partitions, asked of their leaders. Those without an answer are left out.
+    pub async fn watermarks(
+        self: &Arc<Self>,
+        partitions: impl IntoIterator<Item = PartitionId>,
+    ) -> BTreeMap<PartitionId, Offset> {
+        let ids: Vec<_> = partitions.into_iter().collect();
+        let answers = self.ask_leaders(&ids, |id| id, Watermarks).await;
+        ids.into_iter().zip(answers).filter_map(|(id, answer)| Some((id, answer?))).collect()
+    }
+
+    pub(crate) fn own_backlogs(&self, positions: &[(PartitionId, Offset)]) -> Vec<Option<Backlog>> {
+        let (view, now) = (self.view(), self.services.clock.steady());
+        positions.iter().map(|(id, offset)| view.replica(*id).ok()?.backlog(*offset, now)).collect()
+    }
+
+    pub(crate) fn own_watermarks(&self, ids: &[PartitionId]) -> Vec<Option<Offset>> {
+        let view = self.view();
+        ids.iter().map(|id| view.replica(*id).ok()?.led_watermark()).collect()
+    }
+
+    /// Puts one question to each leader, and returns the answers in the order of `items`.
+    async fn ask_leaders<Item: Copy, Found: Clone, Q: Question<Answer = Vec<Option<Found>>>>(
+        self: &Arc<Self>,
+        items: &[Item],
+        partition: fn(Item) -> PartitionId,
+        question: fn(Vec<Item>) -> Q,
+    ) -> Vec<Option<Found>> {
+        let (view, mut by_leader) = (self.view(), BTreeMap::<NodeId, Vec<usize>>::new());
+        for (place, item) in items.iter().enumerate() {
+            if let Some(leader) = view.image.partition(partition(*item)).and_then(|p| p.leader) {
+                by_leader.entry(leader).or_default().push(place);
+            }
+        }
+        let mut asked = Vec::new();
+        for (leader, places) in &by_leader {
+            let question = question(places.iter().map(|place| items[*place]).collect());
+            asked.push(timeout(PATIENCE, self.ask(*leader, question)));
+        }
+        let (answers, mut found) = (join_all(asked).await, vec![None; items.len()]);
+        for (places, answer) in by_leader.into_values().zip(answers) {
+            let answer = answer.ok().and_then(Result::ok).unwrap_or_default();
+            places.into_iter().zip(answer).for_each(|(place, one)| found[place] = one);
+        }
+        found
+    }
+}

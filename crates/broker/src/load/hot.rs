@@ -1,0 +1,65 @@
+//! Finds the hottest partitions and keys of the whole cluster.
+
+use std::sync::Arc;
+
+use carril_load::{Heat, Ranking};
+use carril_metadata::is_internal;
+use carril_metadata::settings::HotKeys;
+use carril_wire::{NodeId, TopicId};
+use serde::{Deserialize, Serialize};
+
+use super::REPORT_PATIENCE;
+use crate::{Broker, Replica};
+
+/// The topics to look at. Peers exchange it in a positional encoding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum HotTopics {
+    /// All but the internal ones.
+    Ordinary,
+    Only(TopicId),
+}
+
+#[derive(Clone, Debug)]
+pub struct HotSpots {
+    pub ranking: Ranking,
+    /// The nodes whose partitions are missing.
+    pub silent: Vec<NodeId>,
+}
+
+impl Broker {
+    /// At most `limit` partitions, and as many keys.
+    pub async fn hot_spots(self: &Arc<Self>, topics: HotTopics, limit: usize) -> HotSpots {
+        let answers = self.ask_each(topics, REPORT_PATIENCE).await;
+        let silent = answers.iter().filter(|(_, answer)| answer.is_none());
+        let silent = silent.map(|(node, _)| *node).collect();
+        // Another node may not have heard yet that the setting has changed.
+        let mode = self.view().settings.hot_keys;
+        let heats = answers.into_values().flatten().flatten().map(|heat| disclosed(heat, mode));
+        HotSpots { ranking: Ranking::of(heats, limit), silent }
+    }
+
+    pub(crate) fn own_heats(&self, topics: HotTopics) -> Vec<Heat> {
+        let (view, now) = (self.view(), self.services.clock.steady());
+        let wanted = view.replicas().filter(|replica| topics.include(replica));
+        let heats = wanted.filter_map(|replica| replica.heat(now));
+        heats.map(|heat| disclosed(heat, view.settings.hot_keys)).collect()
+    }
+}
+
+impl HotTopics {
+    fn include(self, replica: &Replica) -> bool {
+        match self {
+            Self::Ordinary => !is_internal(replica.topic()),
+            Self::Only(topic) => replica.id().topic == topic,
+        }
+    }
+}
+
+fn disclosed(mut heat: Heat, mode: HotKeys) -> Heat {
+    match mode {
+        HotKeys::Show => {}
+        HotKeys::Hash => heat.keys.iter_mut().for_each(|share| share.key = share.key.hashed()),
+        HotKeys::Off => heat.keys.clear(),
+    }
+    heat
+}
