@@ -9,3 +9,4 @@ mod rebalancing;
 mod simulation;
 mod stage;
 mod static_members;
+mod steering;

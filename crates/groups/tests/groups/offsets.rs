@@ -6,7 +6,7 @@ use carril_groups::*;
 use carril_wire::ErrorCode::*;
 use carril_wire::{LeaderEpoch, Offset};
 
-use crate::calls::*;
+use crate::calls::{Seat, *};
 use crate::stage::{PARTITIONS, Stage};
 
 const RETENTION: Duration = secs(100);

@@ -3,7 +3,7 @@
 use carril_groups::*;
 use carril_wire::ErrorCode::*;
 
-use crate::calls::*;
+use crate::calls::{Seat, *};
 use crate::stage::Stage;
 
 #[test]

@@ -7,7 +7,7 @@ use carril_groups::*;
 use carril_wire::{ErrorCode, Timestamp};
 use fastrand::Rng;
 
-use crate::calls::*;
+use crate::calls::{Seat, *};
 use crate::stage::{Sent, Stage};
 
 const STEP: Duration = millis(50);

@@ -1,0 +1,9 @@
+//! The coordinator moving partitions between the members of a classic group.
+
+mod clients;
+mod commits;
+mod moves;
+mod sharing;
+mod simulation;
+mod survey;
+mod team;
