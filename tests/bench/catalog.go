@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"carril/tests/bench/internal/rig"
 )
 
 const loadedMemory = "memory-loaded"
@@ -16,7 +18,7 @@ func catalog(opts options) []suite {
 		{name: "cluster", nodes: 3, rounds: cmp.Or(opts.rounds, 3), steps: clusterSteps(opts.scale)},
 		// Timeouts decide these figures, so they vary little, and a round of Kafka's takes minutes.
 		{name: "failover", nodes: 3, rounds: cmp.Or(opts.rounds, 1), steps: failoverSteps()},
-		{name: "steady", nodes: 3, rounds: 1, steps: steadySteps(opts.scale, opts.soak), onlyFor: carrilName},
+		{name: "steady", nodes: 3, rounds: 1, steps: steadySteps(opts.scale, opts.soak), onlyFor: rig.CarrilName},
 	}
 }
 

@@ -10,24 +10,22 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"carril/tests/bench/internal/rig"
 )
 
 const (
 	// Short enough that a wait is the broker's doing, not the client's.
 	retryBackoff   = 20 * time.Millisecond
 	metadataMinAge = 20 * time.Millisecond
-	requestRetries = int(longestWait / retryBackoff)
+	requestRetries = int(rig.LongestWait / retryBackoff)
 
 	longestFetchGap = 30 * time.Second
 )
 
 func (c *cluster) client(opts ...kgo.Opt) (*kgo.Client, error) {
-	var seeds []string
-	for _, n := range c.nodes {
-		seeds = append(seeds, n.addr)
-	}
 	return kgo.NewClient(slices.Concat([]kgo.Opt{
-		kgo.SeedBrokers(seeds...),
+		kgo.SeedBrokers(c.Seeds()...),
 		kgo.RetryBackoffFn(func(int) time.Duration { return retryBackoff }),
 		kgo.RequestRetries(requestRetries),
 		kgo.MetadataMinAge(metadataMinAge),

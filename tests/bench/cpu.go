@@ -20,7 +20,7 @@ type load interface {
 func (s scale) onTouchedMemory(round func(context.Context, topic) ([]reading, error)) measurement {
 	return func(ctx context.Context, c *cluster) ([]reading, error) {
 		return c.withTopic(ctx, func(t topic) ([]reading, error) {
-			if err := touchMemory(c.nodes[0].dir, s.count(touchedBytes)); err != nil {
+			if err := touchMemory(c.Nodes[0].Dir, s.count(touchedBytes)); err != nil {
 				return nil, err
 			}
 			return round(ctx, t)
@@ -36,7 +36,7 @@ func (s scale) requestCost(l singles) measurement { return s.writeCost(l, float6
 
 func (s scale) writeCost(l load, units float64) measurement {
 	return s.onTouchedMemory(func(ctx context.Context, t topic) ([]reading, error) {
-		cost, err := t.cost(ctx, s.duration(t.broker.aftermath()), func() error { return l.write(ctx, t) })
+		cost, err := t.cost(ctx, s.duration(t.Broker.Aftermath()), func() error { return l.write(ctx, t) })
 		if err != nil {
 			return nil, err
 		}
@@ -50,7 +50,7 @@ func (s scale) consumeCost(b bulk) measurement {
 		if err := b.write(ctx, t); err != nil {
 			return nil, err
 		}
-		if _, err := t.settle(ctx, s.duration(t.broker.aftermath())); err != nil {
+		if _, err := t.settle(ctx, s.duration(t.Broker.Aftermath())); err != nil {
 			return nil, err
 		}
 		cost, err := t.cost(ctx, 3*settleSlice, func() error { return readRepeatedly(ctx, t, b) })

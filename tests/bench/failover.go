@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"syscall"
+
+	"carril/tests/bench/internal/rig"
 )
 
 // A fault strikes a cluster, and returns what undoes it once writes have found their way round it.
@@ -58,24 +60,24 @@ func inTurn(actions ...func() error) error {
 }
 
 func (t topic) awaitWhole(ctx context.Context) error {
-	if err := t.awaitReady(ctx); err != nil {
+	if err := t.AwaitReady(ctx); err != nil {
 		return err
 	}
 	return t.awaitInSync(ctx)
 }
 
 // A role tells whether a node is the one to strike.
-type role func(*node, quorum) bool
+type role func(*rig.Node, quorum) bool
 
-func controller(n *node, q quorum) bool    { return n.id == q.leader }
-func nonController(n *node, q quorum) bool { return n.id != q.leader }
+func controller(n *rig.Node, q quorum) bool    { return n.ID == q.leader }
+func nonController(n *rig.Node, q quorum) bool { return n.ID != q.leader }
 
-func (c *cluster) find(ctx context.Context, fits role) (*node, error) {
+func (c *cluster) find(ctx context.Context, fits role) (*rig.Node, error) {
 	q, err := c.quorum(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, n := range c.nodes {
+	for _, n := range c.Nodes {
 		if fits(n, q) {
 			return n, nil
 		}
@@ -89,8 +91,8 @@ func killOne(victim role) fault {
 		if err != nil {
 			return nil, err
 		}
-		n.kill()
-		return func() error { return t.start(n) }, nil
+		n.Kill()
+		return func() error { return t.restart(n) }, nil
 	}
 }
 
@@ -100,15 +102,15 @@ func freezeOne(victim role) fault {
 		if err != nil {
 			return nil, err
 		}
-		return func() error { return n.process.Signal(syscall.SIGCONT) }, n.process.Signal(syscall.SIGSTOP)
+		return func() error { return n.Process.Signal(syscall.SIGCONT) }, n.Process.Signal(syscall.SIGSTOP)
 	}
 }
 
 func rollingRestart(ctx context.Context, t topic) (func() error, error) {
-	for _, n := range t.nodes {
+	for _, n := range t.Nodes {
 		err := inTurn(
-			func() error { return n.terminate(ctx) },
-			func() error { return t.start(n) },
+			func() error { return n.Terminate(ctx) },
+			func() error { return t.restart(n) },
 			func() error { return t.awaitWhole(ctx) },
 		)
 		if err != nil {
@@ -119,6 +121,6 @@ func rollingRestart(ctx context.Context, t topic) (func() error, error) {
 }
 
 func killAndRestartAll(_ context.Context, t topic) (func() error, error) {
-	t.kill()
-	return nothingToRepair, t.start(t.nodes...)
+	t.Kill()
+	return nothingToRepair, t.restart(t.Nodes...)
 }

@@ -2,7 +2,11 @@
 
 package main
 
-import "fmt"
+import (
+	"fmt"
+
+	"carril/tests/bench/internal/stats"
+)
 
 const (
 	met    = "met"
@@ -56,7 +60,7 @@ func newSeries(readings []reading, summarize func([]float64) float64) *series {
 	for _, r := range readings {
 		values, walls = append(values, r.Value), append(walls, r.Wall)
 	}
-	return &series{reading: reading{Value: summarize(values), Wall: median(walls)}, Rounds: values}
+	return &series{reading: reading{Value: summarize(values), Wall: stats.Median(walls)}, Rounds: values}
 }
 
 // A comparison is Carril over Kafka, with the range that single rounds gave.

@@ -3,6 +3,8 @@ package main
 import (
 	"strings"
 	"testing"
+
+	"carril/tests/bench/internal/stats"
 )
 
 func rounds(values ...float64) *series {
@@ -10,7 +12,7 @@ func rounds(values ...float64) *series {
 	for _, value := range values {
 		readings = append(readings, reading{Value: value, Wall: 2 * value})
 	}
-	return newSeries(readings, median)
+	return newSeries(readings, stats.Median)
 }
 
 func TestARowComparesMediansAndShowsTheSpread(t *testing.T) {

@@ -9,6 +9,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
+
+	"carril/tests/bench/internal/rig"
+	"carril/tests/bench/internal/stats"
 )
 
 // The records of this first stretch open connections and sessions, and are not counted.
@@ -46,7 +49,7 @@ func (s scale) latency(perSecond int, span time.Duration) measurement {
 			return nil, err
 		}
 		counted := delays[skipped:]
-		return []reading{{Value: percentile(counted, 0.99)}, {Value: percentile(counted, 0.999)}}, t.expectStored(ctx, len(delays))
+		return []reading{{Value: stats.Percentile(counted, 0.99)}, {Value: stats.Percentile(counted, 0.999)}}, t.expectStored(ctx, len(delays))
 	})
 }
 
@@ -70,7 +73,7 @@ func awaitCalm(ctx context.Context) {
 			return
 		}
 		due := time.Now().Add(time.Millisecond)
-		sleepUntil(due)
+		rig.SleepUntil(due)
 		if time.Since(due) > shortestStall {
 			calmSince = time.Now()
 		}
@@ -96,7 +99,7 @@ func writeOnSchedule(ctx context.Context, t topic, records stream, pace schedule
 	defer client.Close()
 	acks := kgo.AbortingFirstErrPromise(client)
 	for i := 0; i < count && ctx.Err() == nil; i++ {
-		sleepUntil(pace.due(i))
+		rig.SleepUntil(pace.due(i))
 		client.Produce(ctx, records.record(i), acks.Promise())
 	}
 	return acks.Err()

@@ -17,6 +17,8 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+
+	"carril/tests/bench/internal/rig"
 )
 
 func main() {
@@ -40,7 +42,7 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	brokers, err := findBrokers(ctx, opts)
+	brokers, err := opts.FindBrokers(ctx)
 	if err != nil {
 		return err
 	}
@@ -52,7 +54,7 @@ func run() error {
 }
 
 // runSuites carries on after a suite breaks, and prints whatever each one measured.
-func runSuites(ctx context.Context, suites []suite, brokers []broker) ([]report, error) {
+func runSuites(ctx context.Context, suites []suite, brokers []rig.Broker) ([]report, error) {
 	var reports []report
 	var failures error
 	for _, s := range suites {

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"carril/tests/bench/internal/rig"
 )
 
 // startUp is the seconds to the first Metadata reply that names a broker, on an empty directory.
@@ -13,8 +15,8 @@ func startUp(ctx context.Context, c *cluster) ([]reading, error) {
 	if err := c.startEmpty(ctx); err != nil {
 		return nil, err
 	}
-	return c.timeUntil(ctx, "to answer Metadata", func(n *node) error {
-		metadata, err := n.metadata(ctx)
+	return c.timeUntil(ctx, "to answer Metadata", func(n *rig.Node) error {
+		metadata, err := n.Metadata(ctx)
 		if err == nil && len(metadata.Brokers) == 0 {
 			return errors.New("it lists no broker")
 		}
@@ -40,12 +42,12 @@ func crashRecovery(stored bulk) measurement {
 }
 
 func crashAndRead(ctx context.Context, t topic, stored bulk) ([]reading, error) {
-	t.kill()
-	if err := t.start(t.nodes...); err != nil {
+	t.Kill()
+	if err := t.restart(t.Nodes...); err != nil {
 		return nil, err
 	}
-	return t.timeUntil(ctx, "to serve a record", func(n *node) error {
-		record, err := n.firstRecord(ctx, t.name)
+	return t.timeUntil(ctx, "to serve a record", func(n *rig.Node) error {
+		record, err := firstRecord(ctx, n, t.name)
 		if err == nil {
 			_, err = (&audit{stream: stored.stream, want: stored.count}).admit(record)
 		}
@@ -54,10 +56,10 @@ func crashAndRead(ctx context.Context, t topic, stored bulk) ([]reading, error) 
 }
 
 // timeUntil stops the clock when check passes, and then lets the node finish starting.
-func (c *cluster) timeUntil(ctx context.Context, what string, check func(*node) error) ([]reading, error) {
-	if err := c.awaitEach(ctx, what, check); err != nil {
+func (c *cluster) timeUntil(ctx context.Context, what string, check func(*rig.Node) error) ([]reading, error) {
+	if err := c.AwaitEach(ctx, what, check); err != nil {
 		return nil, err
 	}
-	took := time.Since(c.nodes[0].process.started)
+	took := time.Since(c.Nodes[0].Process.Started)
 	return []reading{{Value: took.Seconds()}}, c.awaitIdle(ctx)
 }

@@ -5,29 +5,12 @@ package main
 import (
 	"math"
 	"slices"
+
+	"carril/tests/bench/internal/stats"
 )
 
 // A round must beat the best before it by this share to show that warm-up is still under way.
 const warmingGain = 0.1
-
-func sum(values []float64) (total float64) {
-	for _, value := range values {
-		total += value
-	}
-	return total
-}
-
-func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-}
-
-// percentile is the smallest value that the given share of all values do not exceed.
-func percentile(values []float64, share float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	rank := int(math.Ceil(share * float64(len(sorted))))
-	return sorted[max(rank, 1)-1]
-}
 
 // isFlat tells whether a series of costs has stopped falling.
 func isFlat(costs []float64) bool {
@@ -37,8 +20,8 @@ func isFlat(costs []float64) bool {
 
 // aboveFloor sums what the samples hold beyond the idle level: their median, up to a ceiling.
 func aboveFloor(samples []float64, ceiling float64) float64 {
-	floor := min(median(samples), ceiling)
-	return max(0, sum(samples)-floor*float64(len(samples)))
+	floor := min(stats.Median(samples), ceiling)
+	return max(0, stats.Sum(samples)-floor*float64(len(samples)))
 }
 
 // ratioSpread is the range of ratios between rounds that ran next to each other.

@@ -2,22 +2,6 @@ package main
 
 import "testing"
 
-func TestMedianIgnoresOrderAndOutliers(t *testing.T) {
-	expect(t, median([]float64{90, 1, 2}), 2)
-	expect(t, median([]float64{4, 1, 2, 90}), 3)
-	expect(t, median([]float64{7}), 7)
-}
-
-func TestPercentileIsTheNearestRank(t *testing.T) {
-	var values []float64
-	for v := 1000.0; v >= 1; v-- {
-		values = append(values, v)
-	}
-	expect(t, percentile(values, 0.99), 990)
-	expect(t, percentile(values, 0.999), 999)
-	expect(t, percentile([]float64{1, 5}, 0.99), 5)
-}
-
 func TestASeriesIsFlatOnceItStopsBeatingItsBest(t *testing.T) {
 	expect(t, isFlat(nil), false)
 	expect(t, isFlat([]float64{18}), false)

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"carril/tests/bench/internal/rig"
 )
 
 const (
@@ -83,7 +85,7 @@ func (c *cluster) quorumEpoch(ctx context.Context) (int64, error) {
 
 // leaderEpochs is their sum, which moves whenever one of them does, since they only grow.
 func (t topic) leaderEpochs(ctx context.Context) (total int64, err error) {
-	states, err := t.describe(ctx, t.nodes[0])
+	states, err := t.describe(ctx, t.Nodes[0])
 	for _, p := range states {
 		total += int64(p.LeaderEpoch)
 	}
@@ -99,7 +101,7 @@ func (s scale) idleCPU(ctx context.Context, c *cluster) ([]reading, error) {
 	if _, err := c.settle(ctx, span/3); err != nil {
 		return nil, err
 	}
-	used, err := c.cpuDuring(func() error { return pause(ctx, span) })
+	used, err := c.cpuDuring(func() error { return rig.Pause(ctx, span) })
 	if err != nil {
 		return nil, err
 	}

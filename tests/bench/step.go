@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"log"
 	"time"
+
+	"carril/tests/bench/internal/rig"
+	"carril/tests/bench/internal/stats"
 )
 
 const (
@@ -48,7 +51,7 @@ func cold(m measurement, figures ...figure) step { return newStep(coldRounds, m,
 func warm(m measurement, figures ...figure) step { return newStep(warmedRounds, m, figures) }
 
 func newStep(r regime, m measurement, figures []figure) step {
-	return step{regime: r, measure: m, figures: figures, summarize: median, limit: longestRound}
+	return step{regime: r, measure: m, figures: figures, summarize: stats.Median, limit: longestRound}
 }
 
 // run alternates between the clusters, because a machine's speed drifts within minutes.
@@ -68,7 +71,7 @@ func (s step) run(ctx context.Context, clusters []*cluster, rounds int) ([]row, 
 			if err != nil {
 				return nil, err
 			}
-			results[c.broker.name()] = append(results[c.broker.name()], readings)
+			results[c.Broker.Name()] = append(results[c.Broker.Name()], readings)
 		}
 	}
 	return s.rows(results), nil
@@ -76,7 +79,7 @@ func (s step) run(ctx context.Context, clusters []*cluster, rounds int) ([]row, 
 
 // warmUp drops Kafka's rounds until the figure is flat. Carril is compiled ahead and gets none.
 func (s step) warmUp(ctx context.Context, c *cluster) error {
-	if s.regime != warmedRounds || c.broker.name() != kafkaName {
+	if s.regime != warmedRounds || c.Broker.Name() != rig.KafkaName {
 		return nil
 	}
 	var costs []float64
@@ -100,10 +103,10 @@ func (s step) round(ctx context.Context, c *cluster, label string) ([]reading, e
 	defer cancel()
 	readings, err := s.measure(limited, c)
 	if err != nil {
-		return nil, fmt.Errorf("%s of %s: %w", s.figures[0].name, c.broker.name(), err)
+		return nil, fmt.Errorf("%s of %s: %w", s.figures[0].name, c.Broker.Name(), err)
 	}
 	for i, f := range s.figures {
-		log.Printf("%-6s %-17s %-8s %8s %s", c.broker.name(), f.name, label, number(readings[i].Value), f.unit)
+		log.Printf("%-6s %-17s %-8s %8s %s", c.Broker.Name(), f.name, label, number(readings[i].Value), f.unit)
 	}
 	return readings, nil
 }
@@ -111,7 +114,7 @@ func (s step) round(ctx context.Context, c *cluster, label string) ([]reading, e
 func (s step) rows(results map[string][][]reading) []row {
 	var rows []row
 	for i, f := range s.figures {
-		rows = append(rows, newRow(f, s.series(results[kafkaName], i), s.series(results[carrilName], i)))
+		rows = append(rows, newRow(f, s.series(results[rig.KafkaName], i), s.series(results[rig.CarrilName], i)))
 	}
 	return rows
 }

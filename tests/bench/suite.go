@@ -9,6 +9,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"carril/tests/bench/internal/rig"
 )
 
 type suite struct {
@@ -69,7 +71,7 @@ func (s suite) narrowedTo(figures []string) suite {
 }
 
 // run returns the rows it completed, even with an error, and leaves no process or file behind.
-func (s suite) run(ctx context.Context, brokers []broker) ([]row, error) {
+func (s suite) run(ctx context.Context, brokers []rig.Broker) ([]row, error) {
 	dir, err := os.MkdirTemp("", "carril-bench-")
 	if err != nil {
 		return nil, err
@@ -86,9 +88,9 @@ func (s suite) run(ctx context.Context, brokers []broker) ([]row, error) {
 	rows, err := s.measure(running, clusters)
 	for _, c := range clusters {
 		if err != nil && ctx.Err() == nil {
-			c.printLogTails()
+			c.PrintLogTails()
 		}
-		c.kill()
+		c.Kill()
 	}
 	return rows, s.explain(running, err)
 }
@@ -104,18 +106,18 @@ func (s suite) explain(running context.Context, err error) error {
 	return nil
 }
 
-func (s suite) layOut(brokers []broker, dir string, abort context.CancelCauseFunc) ([]*cluster, error) {
-	if i := slices.IndexFunc(brokers, func(b broker) bool { return b.name() == s.onlyFor }); i >= 0 {
+func (s suite) layOut(brokers []rig.Broker, dir string, abort context.CancelCauseFunc) ([]*cluster, error) {
+	if i := slices.IndexFunc(brokers, func(b rig.Broker) bool { return b.Name() == s.onlyFor }); i >= 0 {
 		brokers = brokers[i : i+1]
 	}
-	ports := newPortPicker()
+	ports := rig.NewPortPicker()
 	var clusters []*cluster
 	for _, b := range brokers {
-		c, err := newCluster(b, s.nodes, dir, ports, abort)
+		c, err := rig.NewCluster(b, s.nodes, dir, ports, abort)
 		if err != nil {
 			return nil, err
 		}
-		clusters = append(clusters, c)
+		clusters = append(clusters, &cluster{Cluster: c})
 	}
 	return clusters, nil
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"carril/tests/bench/internal/rig"
 )
 
 const longestRemoval = 5 * time.Second
@@ -42,9 +44,9 @@ func (c *cluster) withTopic(ctx context.Context, use func(topic) ([]reading, err
 
 func (c *cluster) createTopic(ctx context.Context) (topic, error) {
 	t := topic{cluster: c, name: fmt.Sprint("bench-", topicsCreated.Add(1))}
-	configs := map[string]*string{"min.insync.replicas": kadm.StringPtr(strconv.Itoa(majority(len(c.nodes))))}
+	configs := map[string]*string{"min.insync.replicas": kadm.StringPtr(strconv.Itoa(rig.Majority(len(c.Nodes))))}
 	err := c.withAdmin(func(admin *kadm.Client) error {
-		_, err := admin.CreateTopic(ctx, partitions, int16(len(c.nodes)), configs, t.name)
+		_, err := admin.CreateTopic(ctx, partitions, int16(len(c.Nodes)), configs, t.name)
 		return err
 	})
 	if err != nil {
@@ -58,10 +60,10 @@ func (c *cluster) createTopic(ctx context.Context) (topic, error) {
 
 // awaitInSync waits until every node sees every partition led, with all replicas in sync.
 func (t topic) awaitInSync(ctx context.Context) error {
-	return t.awaitEach(ctx, "to see "+t.name+" in sync", func(n *node) error {
+	return t.AwaitEach(ctx, "to see "+t.name+" in sync", func(n *rig.Node) error {
 		states, err := t.describe(ctx, n)
 		for _, p := range states {
-			if p.Leader < 0 || len(p.ISR) != len(t.nodes) {
+			if p.Leader < 0 || len(p.ISR) != len(t.Nodes) {
 				return fmt.Errorf("partition %d has leader %d and in-sync set %v", p.Partition, p.Leader, p.ISR)
 			}
 		}
@@ -69,8 +71,8 @@ func (t topic) awaitInSync(ctx context.Context) error {
 	})
 }
 
-func (t topic) describe(ctx context.Context, n *node) ([]kmsg.MetadataResponseTopicPartition, error) {
-	metadata, err := n.metadata(ctx, t.name)
+func (t topic) describe(ctx context.Context, n *rig.Node) ([]kmsg.MetadataResponseTopicPartition, error) {
+	metadata, err := n.Metadata(ctx, t.name)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +90,7 @@ func (t topic) describe(ctx context.Context, n *node) ([]kmsg.MetadataResponseTo
 func (t topic) expectStored(ctx context.Context, want int) error {
 	var ends kadm.ListedOffsets
 	err := t.withAdmin(func(admin *kadm.Client) error {
-		return await(ctx, "the end offsets of "+t.name, func() (err error) {
+		return rig.Await(ctx, "the end offsets of "+t.name, func() (err error) {
 			ends, err = admin.ListEndOffsets(ctx, t.name)
 			return errors.Join(err, ends.Error())
 		})
@@ -112,14 +114,14 @@ func (t topic) delete(ctx context.Context) error {
 	}
 	limited, cancel := context.WithTimeout(ctx, longestRemoval)
 	defer cancel()
-	if err := t.awaitEach(limited, "to remove "+t.name, t.checkRemoved); err != nil && ctx.Err() == nil {
+	if err := t.AwaitEach(limited, "to remove "+t.name, t.checkRemoved); err != nil && ctx.Err() == nil {
 		log.Printf("carrying on, though later rounds may be charged for it: %v", err)
 	}
 	return context.Cause(ctx)
 }
 
-func (t topic) checkRemoved(n *node) error {
-	left, err := filepath.Glob(filepath.Join(n.dataDir(), t.name+"-*"))
+func (t topic) checkRemoved(n *rig.Node) error {
+	left, err := filepath.Glob(filepath.Join(n.DataDir(), t.name+"-*"))
 	if len(left) > 0 {
 		return fmt.Errorf("%s is still there", left[0])
 	}

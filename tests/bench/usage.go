@@ -10,6 +10,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"carril/tests/bench/internal/rig"
+	"carril/tests/bench/internal/stats"
 )
 
 const (
@@ -61,8 +64,8 @@ func (c *cluster) cpuDuring(work func() error) ([]float64, error) {
 
 func (c *cluster) cpuSeconds() ([]float64, error) {
 	var seconds []float64
-	for _, n := range c.nodes {
-		used, err := cpuTime(n.process.Pid)
+	for _, n := range c.Nodes {
+		used, err := cpuTime(n.Process.Pid)
 		if err != nil {
 			return nil, err
 		}
@@ -74,15 +77,15 @@ func (c *cluster) cpuSeconds() ([]float64, error) {
 // settle watches the nodes for at least the given time and until they are quiet. It returns the
 // CPU seconds they used above their idle rate, so that the wait itself is charged to nobody.
 func (c *cluster) settle(ctx context.Context, atLeast time.Duration) (float64, error) {
-	quiet := quietShare * settleSlice.Seconds() * float64(len(c.nodes))
+	quiet := quietShare * settleSlice.Seconds() * float64(len(c.Nodes))
 	var used []float64
 	for waited := settleSlice; ; waited += settleSlice {
-		perNode, err := c.cpuDuring(func() error { return pause(ctx, settleSlice) })
+		perNode, err := c.cpuDuring(func() error { return rig.Pause(ctx, settleSlice) })
 		if err != nil {
 			return 0, err
 		}
-		used = append(used, sum(perNode))
-		if waited >= atLeast && (sum(perNode) < quiet || waited >= longestSettle) {
+		used = append(used, stats.Sum(perNode))
+		if waited >= atLeast && (stats.Sum(perNode) < quiet || waited >= longestSettle) {
 			return aboveFloor(used, quiet), nil
 		}
 	}
@@ -98,20 +101,20 @@ func (c *cluster) cost(ctx context.Context, aftermath time.Duration, work func()
 	}
 	wall := time.Since(began)
 	after, err := c.settle(ctx, aftermath)
-	return reading{Value: sum(during) + after, Wall: wall.Seconds()}, err
+	return reading{Value: stats.Sum(during) + after, Wall: wall.Seconds()}, err
 }
 
 // memoryPerNode is a measurement: the mean anonymous MiB of the nodes.
 func memoryPerNode(_ context.Context, c *cluster) ([]reading, error) {
 	var total float64
-	for _, n := range c.nodes {
-		held, err := anonymousMiB(n.process.Pid)
+	for _, n := range c.Nodes {
+		held, err := anonymousMiB(n.Process.Pid)
 		if err != nil {
 			return nil, err
 		}
 		total += held
 	}
-	return []reading{{Value: total / float64(len(c.nodes))}}, nil
+	return []reading{{Value: total / float64(len(c.Nodes))}}, nil
 }
 
 // touchMemory writes and deletes a file. A virtual machine's host takes idle pages away, and

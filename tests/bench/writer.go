@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"carril/tests/bench/internal/rig"
 )
 
 const (
@@ -57,7 +59,7 @@ func startWriter(ctx context.Context, t topic) (*writer, error) {
 }
 
 func (w *writer) send(ctx context.Context, index int) {
-	sleepUntil(w.pace.due(index))
+	rig.SleepUntil(w.pace.due(index))
 	w.client.Produce(ctx, w.records.record(index), func(_ *kgo.Record, err error) { w.answered(index, err) })
 }
 
@@ -76,7 +78,7 @@ func (w *writer) answered(index int, err error) {
 // awaitFlow waits until every write so far, and a further stretch of them, has been answered.
 func (w *writer) awaitFlow(ctx context.Context) error {
 	goal := w.pace.recordsIn(time.Since(w.pace.start) + flowSpan)
-	return await(ctx, "writes to flow", func() error {
+	return rig.Await(ctx, "writes to flow", func() error {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		if w.oldest < goal {

@@ -1,6 +1,6 @@
 // Launching Apache Kafka, given its best: the newest JDK and its own start script's flags.
 
-package main
+package rig
 
 import (
 	"context"
@@ -44,7 +44,7 @@ type kafka struct {
 	classPath string
 }
 
-func findKafka(ctx context.Context, root string) (broker, error) {
+func findKafka(ctx context.Context, root string) (Broker, error) {
 	home, err := kafkaScript(ctx, root, "java-home.sh")
 	if err != nil {
 		return nil, err
@@ -66,11 +66,11 @@ func kafkaScript(ctx context.Context, root, name string) (string, error) {
 	return strings.TrimSpace(string(out)), nil
 }
 
-func (kafka) name() string { return kafkaName }
+func (kafka) Name() string { return KafkaName }
 
-func (k kafka) prepare(ctx context.Context, n *node, all []*node) error {
+func (k kafka) prepare(ctx context.Context, n *Node, all []*Node) error {
 	properties := fmt.Sprintf(kafkaProperties,
-		n.id, n.addr, n.peerAddr, voters(all), n.dataDir(), len(all), majority(len(all)))
+		n.ID, n.addr, n.peerAddr, voters(all), n.DataDir(), len(all), Majority(len(all)))
 	if err := os.WriteFile(propertiesFile(n), []byte(properties), 0o600); err != nil {
 		return err
 	}
@@ -82,14 +82,14 @@ func (k kafka) prepare(ctx context.Context, n *node, all []*node) error {
 	return nil
 }
 
-func (k kafka) command(n *node, _ []*node) *exec.Cmd {
+func (k kafka) command(n *Node, _ []*Node) *exec.Cmd {
 	return exec.Command(k.java, slices.Concat(jvmFlags, []string{"-cp", k.classPath, "kafka.Kafka", propertiesFile(n)})...)
 }
 
 // Kafka has no probe beyond answering Metadata.
-func (kafka) checkReady(context.Context, *node) error { return nil }
+func (kafka) checkReady(context.Context, *Node) error { return nil }
 
 // Kafka leaves syncing to the kernel; only its collector and compiler run on.
-func (kafka) aftermath() time.Duration { return time.Second }
+func (kafka) Aftermath() time.Duration { return time.Second }
 
-func propertiesFile(n *node) string { return filepath.Join(n.dir, "server.properties") }
+func propertiesFile(n *Node) string { return filepath.Join(n.Dir, "server.properties") }

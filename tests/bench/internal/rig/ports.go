@@ -1,6 +1,6 @@
 // Free loopback ports that stay free while a node restarts.
 
-package main
+package rig
 
 import (
 	"fmt"
@@ -14,12 +14,12 @@ const (
 	portCount = 12000
 )
 
-// A portPicker walks the range from a random start, so it never offers a port twice.
-type portPicker struct{ start, tried int }
+// A PortPicker walks the range from a random start, so it never offers a port twice.
+type PortPicker struct{ start, tried int }
 
-func newPortPicker() *portPicker { return &portPicker{start: rand.IntN(portCount)} }
+func NewPortPicker() *PortPicker { return &PortPicker{start: rand.IntN(portCount)} }
 
-func (p *portPicker) freeAddr() (string, error) {
+func (p *PortPicker) freeAddr() (string, error) {
 	for p.tried < portCount {
 		addr := fmt.Sprintf("127.0.0.1:%d", firstPort+(p.start+p.tried)%portCount)
 		p.tried++

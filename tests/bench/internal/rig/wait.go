@@ -1,6 +1,6 @@
 // Waiting for conditions and moments, more finely than Go's timers allow.
 
-package main
+package rig
 
 import (
 	"context"
@@ -11,14 +11,14 @@ import (
 )
 
 const (
-	longestWait  = 3 * time.Minute
+	LongestWait  = 3 * time.Minute
 	shortestPoll = 200 * time.Microsecond
 	longestPoll  = 100 * time.Millisecond
 )
 
-// await retries check until it passes. The pause is a hundredth of the time waited so far: that
+// Await retries check until it passes. The pause is a hundredth of the time waited so far: that
 // times a start of 10 ms as truly as one of 10 s, and takes next to no CPU from the latter.
-func await(ctx context.Context, what string, check func() error) error {
+func Await(ctx context.Context, what string, check func() error) error {
 	began := time.Now()
 	for {
 		err := check()
@@ -26,23 +26,23 @@ func await(ctx context.Context, what string, check func() error) error {
 		switch {
 		case err == nil:
 			return nil
-		case ctx.Err() != nil || waited > longestWait:
+		case ctx.Err() != nil || waited > LongestWait:
 			return fmt.Errorf("gave up waiting for %s after %s: %w", what, waited.Round(time.Millisecond), err)
 		}
-		sleepUntil(time.Now().Add(min(max(waited/100, shortestPoll), longestPoll)))
+		SleepUntil(time.Now().Add(min(max(waited/100, shortestPoll), longestPoll)))
 	}
 }
 
-// sleepUntil asks the kernel, because an idle Go runtime rounds sleeps up to a millisecond.
-func sleepUntil(moment time.Time) {
+// SleepUntil asks the kernel, because an idle Go runtime rounds sleeps up to a millisecond.
+func SleepUntil(moment time.Time) {
 	for left := time.Until(moment); left > 0; left = time.Until(moment) {
 		span := unix.NsecToTimespec(left.Nanoseconds())
 		_ = unix.Nanosleep(&span, nil) // An interrupted sleep goes round again.
 	}
 }
 
-// pause lets a stretch of time that is itself being observed go by.
-func pause(ctx context.Context, span time.Duration) error {
+// Pause lets a stretch of time that is itself being observed go by.
+func Pause(ctx context.Context, span time.Duration) error {
 	select {
 	case <-time.After(span):
 		return nil

@@ -1,6 +1,6 @@
 // Launching Carril, with its default settings unless told otherwise.
 
-package main
+package rig
 
 import (
 	"context"
@@ -16,22 +16,22 @@ type carril struct {
 	settings []string
 }
 
-func findCarril(binary string, settings []string) (broker, error) {
+func findCarril(binary string, settings []string) (Broker, error) {
 	if _, err := exec.LookPath(binary); err != nil {
 		return nil, fmt.Errorf("%w; run `cargo build --release` or pass -carril", err)
 	}
 	return carril{binary: binary, settings: settings}, nil
 }
 
-func (carril) name() string { return carrilName }
+func (carril) Name() string { return CarrilName }
 
 // Carril has no format step.
-func (carril) prepare(context.Context, *node, []*node) error { return nil }
+func (carril) prepare(context.Context, *Node, []*Node) error { return nil }
 
-func (c carril) command(n *node, all []*node) *exec.Cmd {
-	args := []string{"serve", "--data-dir", n.dataDir(), "--listen", n.addr, "--http", n.httpAddr}
+func (c carril) command(n *Node, all []*Node) *exec.Cmd {
+	args := []string{"serve", "--data-dir", n.DataDir(), "--listen", n.addr, "--http", n.HTTPAddr}
 	if len(all) > 1 {
-		args = append(args, "--node-id", strconv.Itoa(int(n.id)), "--peer-listen", n.peerAddr, "--voters", voters(all))
+		args = append(args, "--node-id", strconv.Itoa(int(n.ID)), "--peer-listen", n.peerAddr, "--voters", voters(all))
 	}
 	for _, setting := range c.settings {
 		args = append(args, "--set", setting)
@@ -40,12 +40,12 @@ func (c carril) command(n *node, all []*node) *exec.Cmd {
 }
 
 // Carril syncs its logs every 5 s (log.flush.offset.checkpoint.interval.ms), and pays for that here.
-func (carril) aftermath() time.Duration { return 5500 * time.Millisecond }
+func (carril) Aftermath() time.Duration { return 5500 * time.Millisecond }
 
-func (carril) checkReady(ctx context.Context, n *node) error {
+func (carril) checkReady(ctx context.Context, n *Node) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+n.httpAddr+"/readyz", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+n.HTTPAddr+"/readyz", nil)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,51 @@
+// Package rig launches Apache Kafka and Carril on loopback ports, and waits for them.
+package rig
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"slices"
+	"time"
+)
+
+const (
+	KafkaName  = "kafka"
+	CarrilName = "carril"
+)
+
+// A Broker knows how to launch its nodes. Everything measured goes through the Kafka protocol and
+// the operating system, and is the same for both.
+type Broker interface {
+	Name() string
+	// prepare does what must precede a node's first start. It is never timed.
+	prepare(ctx context.Context, n *Node, all []*Node) error
+	command(n *Node, all []*Node) *exec.Cmd
+	// checkReady applies the broker's own readiness probe, if it has one.
+	checkReady(ctx context.Context, n *Node) error
+	// Aftermath is how long the broker may put off work that a write causes.
+	Aftermath() time.Duration
+}
+
+// FindBrokers locates the chosen brokers, installing Kafka if need be.
+func (opts Options) FindBrokers(ctx context.Context) ([]Broker, error) {
+	var brokers []Broker
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(opts.brokers))) {
+		b, err := findBroker(ctx, name, opts)
+		if err != nil {
+			return nil, err
+		}
+		brokers = append(brokers, b)
+	}
+	return brokers, nil
+}
+
+func findBroker(ctx context.Context, name string, opts Options) (Broker, error) {
+	switch name {
+	case KafkaName:
+		return findKafka(ctx, opts.root)
+	case CarrilName:
+		return findCarril(opts.carril, opts.settings)
+	}
+	return nil, fmt.Errorf("unknown broker %q; choose from %s, %s", name, KafkaName, CarrilName)
+}

@@ -1,0 +1,70 @@
+// The flags that choose brokers, and the paths that they give.
+
+package rig
+
+import (
+	"errors"
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Options say which brokers run, and how.
+type Options struct {
+	root     string
+	brokers  []string
+	carril   string
+	settings []string
+}
+
+// Register adds -brokers, -carril and -set.
+func (o *Options) Register(flags *flag.FlagSet) {
+	o.brokers = []string{KafkaName, CarrilName}
+	flags.Func("brokers", "comma `list` of kafka, carril (default both)", CommaList(&o.brokers))
+	flags.StringVar(&o.carril, "carril", "target/release/carril", "Carril's binary; a relative `path` starts at the repository root")
+	flags.Func("set", "`NAME=VALUE` setting for Carril (repeatable)", o.addSetting)
+}
+
+// CommaList parses a flag's value into a list.
+func CommaList(into *[]string) func(string) error {
+	return func(text string) error {
+		*into = strings.Split(text, ",")
+		return nil
+	}
+}
+
+func (o *Options) addSetting(text string) error {
+	if !strings.Contains(text, "=") {
+		return errors.New("want NAME=VALUE")
+	}
+	o.settings = append(o.settings, text)
+	return nil
+}
+
+// Anchor starts the binary's path and the given ones at the repository's root if they are relative,
+// because `go run -C` changes the working directory.
+func (o *Options) Anchor(paths ...*string) (err error) {
+	if o.root, err = repositoryRoot(); err != nil {
+		return err
+	}
+	for _, path := range append(paths, &o.carril) {
+		if *path != "" && !filepath.IsAbs(*path) {
+			*path = filepath.Join(o.root, *path)
+		}
+	}
+	return nil
+}
+
+func repositoryRoot() (string, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	for ; dir != "/"; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "tests", "kafka")); err == nil {
+			return dir, nil
+		}
+	}
+	return "", errors.New("run this from inside the Carril repository")
+}
