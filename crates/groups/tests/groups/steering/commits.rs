@@ -20,6 +20,15 @@ fn an_owner_commits_throughout_a_move() {
 }
 
 #[test]
+fn the_next_coordinator_knows_a_generation_that_has_no_assignment_yet() {
+    let mut team = Team::of(COOPERATIVE);
+    team.steer([0], 1).unwrap();
+    team.join();
+    team.stage.fail_over();
+    assert_eq!(team.stage.store(team.players[0].seat.commit("orders", 5)), Ok(()));
+}
+
+#[test]
 fn the_old_owner_commits_until_the_partition_is_anothers() {
     let mut team = Team::of(COOPERATIVE);
     let old = team.players[0].seat.clone();

@@ -69,6 +69,29 @@ fn a_move_ends_though_the_old_owner_does_not_rejoin_by_itself() {
 }
 
 #[test]
+fn a_cooperative_member_that_reports_no_claims_still_gets_a_generation_to_let_go() {
+    let mut team = Team::of(COOPERATIVE);
+    team.steer([0], 1).unwrap();
+    team.players[0].reads.clear();
+    team.rebalance();
+    assert_eq!(team.readers(0), []);
+}
+
+#[test]
+fn no_round_is_opened_until_every_member_has_its_assignment() {
+    let mut team = Team::of(COOPERATIVE);
+    team.join();
+    team.stage.call(team.leader().propose()).unwrap();
+    assert_eq!(team.steer([0], 1), Err(RebalanceInProgress));
+    team.sync();
+    team.steer([0], 1).unwrap();
+    team.join();
+    team.stage.call(team.leader().propose()).unwrap();
+    team.wait_with(&[0, 1, 2], 20);
+    assert_eq!(team.stage.state(), GroupState::Stable);
+}
+
+#[test]
 fn a_move_survives_a_failover_at_any_point() {
     for failover_after in 0..4 {
         let mut team = Team::of(COOPERATIVE);

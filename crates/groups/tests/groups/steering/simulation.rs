@@ -54,7 +54,8 @@ struct World {
     consumers: Vec<(Consumer, Activity)>,
     /// The consumer that last began to read each partition, and whether it still does.
     readers: BTreeMap<Partition, (u32, bool)>,
-    is_steered: bool,
+    /// The generation of the first move, for as long as the group stays steered.
+    steered_since: Option<i32>,
     moves: usize,
 }
 
@@ -62,7 +63,7 @@ impl World {
     fn new(seed: u64, assignor: &'static str) -> Self {
         let (stage, rng) = (Stage::new(), Rng::with_seed(seed));
         let (consumers, readers) = Default::default();
-        Self { stage, rng, assignor, consumers, readers, is_steered: false, moves: 0 }
+        Self { stage, rng, assignor, consumers, readers, steered_since: None, moves: 0 }
     }
 
     fn start(&mut self, member: Identity) {
@@ -143,7 +144,7 @@ impl World {
         self.read(consumer, hand);
         match consumer.style {
             Style::Cooperative if has_lost => Activity::Join,
-            Style::Passive if has_lost && !self.is_steered => Activity::Join,
+            Style::Passive if has_lost && self.steered_since.is_none() => Activity::Join,
             _ => Activity::Consume(seat),
         }
     }
@@ -163,7 +164,8 @@ impl World {
         let read = self.rng.choice(&consumer.reads).cloned();
         if let Some((seat, partition)) = consumer.seat.as_ref().zip(read) {
             let outcome = self.stage.store(seat.commit_all(&[partition].into(), 1));
-            assert!(outcome.is_ok() || !self.is_steered, "an owner's commit met {outcome:?}");
+            let is_protected = self.steered_since.is_some_and(|at| at <= seat.place.generation);
+            assert!(outcome.is_ok() || !is_protected, "an owner's commit met {outcome:?}");
         }
         if let Some(delayed) = consumer.delayed.take_if(|_| self.rng.u8(..40) == 0) {
             self.deliver(delayed, consumer);
@@ -195,7 +197,8 @@ impl World {
             (9, _) if self.rng.u8(..3) == 0 => self.stage.release(),
             _ => self.steer(),
         }
-        self.is_steered = self.stage.roster().is_some_and(|roster| roster.is_steered);
+        let steered = self.stage.roster().filter(|roster| roster.is_steered);
+        self.steered_since = steered.map(|roster| self.steered_since.unwrap_or(roster.generation));
     }
 
     fn restart_static(&mut self) {
