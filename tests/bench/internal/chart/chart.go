@@ -4,6 +4,7 @@ package chart
 
 import (
 	"bytes"
+	"errors"
 	"image/color"
 	"os"
 	"slices"
@@ -17,6 +18,7 @@ import (
 const (
 	pageWidth      = 630
 	headlineHeight = 250
+	stripHeight    = 115
 	sheetColumns   = 3
 	sheetRowHeight = 145
 	legendHeight   = 26
@@ -60,10 +62,17 @@ var (
 	grey   = Ink{R: 0x73, G: 0x7c, B: 0x87, A: 0xff}
 )
 
-// Headline writes one large panel that labels its lines, shifts and moves in place.
-func Headline(path string, p Panel) error {
-	return write(path, headlineHeight, func(page draw.Canvas) error {
-		return p.draw(page, large, annotations{p})
+// Headline writes one large panel that labels its lines, shifts and moves in place. Below it come
+// low strips with other measures of the same seconds.
+func Headline(path string, p Panel, strips ...Panel) error {
+	below := vg.Length(len(strips)) * stripHeight
+	return write(path, headlineHeight+below, func(page draw.Canvas) error {
+		err := p.draw(draw.Crop(page, 0, 0, below, 0), large, captions(p), names(p))
+		room := draw.Crop(page, 0, 0, 0, below-page.Size().Y)
+		for i, s := range strips {
+			err = errors.Join(err, s.draw(draw.Tiles{Rows: len(strips), Cols: 1}.At(room, 0, i), strip, names(s)))
+		}
+		return err
 	})
 }
 

@@ -72,10 +72,10 @@ func dot(radius vg.Length, ink Ink) draw.GlyphStyle {
 	return draw.GlyphStyle{Color: ink, Radius: radius, Shape: draw.CircleGlyph{}}
 }
 
-// annotations name the shifts and moves above the panel, and each line at its end.
-type annotations struct{ Panel }
+// captions name the shifts and moves above the panel.
+type captions Panel
 
-func (a annotations) Plot(c draw.Canvas, graph *plot.Plot) {
+func (a captions) Plot(c draw.Canvas, graph *plot.Plot) {
 	x, _ := graph.Transforms(&c)
 	for _, at := range a.Shifts {
 		caption(c, x(at), text.XRight, grey, "traffic shifts")
@@ -87,7 +87,6 @@ func (a annotations) Plot(c draw.Canvas, graph *plot.Plot) {
 			caption(c, at.X, text.XLeft, l.Ink, b.String())
 		}
 	}
-	a.nameLines(c, graph)
 }
 
 func caption(c draw.Canvas, x vg.Length, align text.XAlignment, ink Ink, words string) {
@@ -96,8 +95,11 @@ func caption(c draw.Canvas, x vg.Length, align text.XAlignment, ink Ink, words s
 	c.FillText(style, vg.Point{X: x, Y: c.Max.Y + 0.9*large.text}, words)
 }
 
-// nameLines puts a name below the one before it, if they would otherwise touch.
-func (a annotations) nameLines(c draw.Canvas, graph *plot.Plot) {
+// names give each line's name and last value at its end.
+type names Panel
+
+// Plot puts a name below the one before it, if they would otherwise touch.
+func (a names) Plot(c draw.Canvas, graph *plot.Plot) {
 	room, previous := 1.2*large.text, c.Max.Y+2*large.text
 	for _, l := range a.Lines {
 		y := l.place(c, graph, graph.X.Max).Y

@@ -24,6 +24,7 @@ type size struct {
 
 var (
 	large = size{title: 13, text: 10.5, stroke: 2, heading: 54, rightRoom: 78, stepsX: 8, stepsY: 5}
+	strip = size{title: 8, text: 10.5, stroke: 2, heading: 32, rightRoom: 78, stepsX: 8, stepsY: 2}
 	small = size{title: 10, text: 8.5, stroke: 1.4, heading: 30, rightRoom: 4, stepsX: 4, stepsY: 4}
 
 	gridLine  = draw.LineStyle{Color: faded(grey, 0x38), Width: 0.6}
@@ -33,8 +34,9 @@ var (
 func (p Panel) draw(c draw.Canvas, s size, extras ...plot.Plotter) error {
 	graph := p.frame(s)
 	graph.Add(&plotter.Grid{Horizontal: gridLine}, shifts(p.Shifts))
-	for _, l := range p.Lines {
-		curve, err := l.curve(s)
+	for i, l := range p.Lines {
+		// An earlier line is wider, so that it still shows where a later one covers it.
+		curve, err := l.curve(s.stroke + 0.9*vg.Length(len(p.Lines)-1-i))
 		if err != nil {
 			return err
 		}
@@ -52,11 +54,13 @@ func (p Panel) frame(s size) *plot.Plot {
 	graph.BackgroundColor = nil
 	first, last, top := p.extent()
 	stepX := roundStep((last-first)/s.stepsX, 10, 15, 30, 60, 120)
-	stepY := roundStep((top-p.Axis.Floor)/s.stepsY, 0.5, 1, 2, 5, 10, 20, 25, 50)
+	stepY := roundStep((top-p.Axis.Floor)/s.stepsY, 0.5, 1, 2, 5, 10, 20, 30, 50)
 	graph.X.Min, graph.X.Max = first, last
 	graph.Y.Min, graph.Y.Max = p.Axis.Floor, math.Ceil(top/stepY)*stepY
 	mark(&graph.X, s, stepX, func(at float64) string { return fmt.Sprintf("%.0f s", at) })
 	mark(&graph.Y, s, stepY, p.Axis.Format)
+	// The same room for any labels keeps the seconds of stacked panels in line.
+	graph.Y.Padding = 3.5*s.text - widestLabel(graph.Y)
 	return graph
 }
 
@@ -91,7 +95,14 @@ func mark(axis *plot.Axis, s size, step float64, format func(float64) string) {
 	axis.Width, axis.Tick.Width, axis.Tick.Length, axis.Padding = 0, 0, 0, s.text/2
 }
 
-func (l Line) curve(s size) (*plotter.Line, error) {
+func widestLabel(axis plot.Axis) (widest vg.Length) {
+	for _, tick := range axis.Tick.Marker.Ticks(axis.Min, axis.Max) {
+		widest = max(widest, axis.Tick.Label.Width(tick.Label))
+	}
+	return widest
+}
+
+func (l Line) curve(width vg.Length) (*plotter.Line, error) {
 	points := make(plotter.XYs, len(l.Points))
 	for i, at := range l.Points {
 		points[i] = at
@@ -100,7 +111,7 @@ func (l Line) curve(s size) (*plotter.Line, error) {
 	if err != nil {
 		return nil, err
 	}
-	curve.Color, curve.Width = l.Ink, s.stroke
+	curve.Color, curve.Width = l.Ink, width
 	return curve, nil
 }
 
