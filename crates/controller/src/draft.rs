@@ -109,6 +109,8 @@ impl<'a> Draft<'a> {
                 Ok(O::Measure(()))
             }
             C::SetDuty(call) => self.set_duty(call).map(O::SetDuty),
+            C::Relocate(call) => self.relocate(call).map(O::Relocate),
+            C::EndFill(call) => self.end_fill(call).map(O::EndFill),
         }
     }
 

@@ -19,6 +19,7 @@ mod placement;
 mod policy;
 mod reassignment;
 mod recovery;
+mod relocation;
 mod topics;
 mod transition;
 

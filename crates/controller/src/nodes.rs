@@ -1,6 +1,6 @@
 //! Nodes come, fall silent, stop and leave; their partitions follow.
 
-use carril_metadata::{Image, Node, NodeState, Record};
+use carril_metadata::{Duty, Image, Node, NodeState, Record, is_internal};
 use carril_wire::{ErrorCode, Incarnation, NodeId, Refusal};
 
 use crate::transition::{Transition, best_copies};
@@ -51,7 +51,11 @@ impl Draft<'_> {
             None => check_room(&self.image)?,
         }
         let inheritance = Inheritance::of(&node, previous, registered);
+        let is_newcomer = registered.is_none() && has_users_topics(&self.image);
         self.record(Record::Node(Node { state: NodeState::Active, ..node }));
+        if is_newcomer && self.outdated.is_none() {
+            self.record(Record::Duty(id, Some(Duty::Fill)));
+        }
         self.sweep(|transition| inheritance.apply(id, transition));
         Ok(())
     }
@@ -99,6 +103,10 @@ impl Draft<'_> {
         self.sweep(|transition| transition.write_off(id));
         Ok(())
     }
+}
+
+fn has_users_topics(image: &Image) -> bool {
+    image.topics().any(|topic| !is_internal(&topic.name))
 }
 
 fn check_room(image: &Image) -> Result<(), Refusal> {

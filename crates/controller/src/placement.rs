@@ -2,16 +2,20 @@
 //!
 //! A partition spans as many racks as it can. Within that, a topic is spread evenly, so that no
 //! node gets most of one topic's traffic, and what does not divide evenly goes to the nodes that
-//! hold least of the whole cluster.
+//! hold least of the whole cluster. A node that is being drained is the last choice.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use carril_metadata::{Image, Node, NodeState, Partition, Record};
+use carril_metadata::{Duty, Image, Node, NodeState, Partition, Record};
 use carril_wire::NodeId;
 use fastrand::Rng;
 
 use crate::transition::without;
+
+pub(crate) fn is_draining(image: &Image, node: NodeId) -> bool {
+    image.duty(node) == Some(Duty::Drain)
+}
 
 /// A part that a node plays in a partition.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -98,8 +102,8 @@ impl<'a> Placer<'a> {
         // Ties fall differently each time, so the same nodes do not always share partitions.
         self.rng.shuffle(&mut self.candidates);
         let leader = self.candidates.iter().min_by_key(|node| {
-            let is_away = node.state != NodeState::Active;
-            (is_away, self.load(node.id, Role::PreferredLeader), self.load(node.id, Role::Replica))
+            let unfit = (node.state != NodeState::Active, is_draining(self.image, node.id));
+            (unfit, self.load(node.id, Role::PreferredLeader), self.load(node.id, Role::Replica))
         });
         let replicas = self.fill(leader.map(|node| node.id).into_iter().collect(), factor);
         self.settle(replicas)
@@ -129,7 +133,8 @@ impl<'a> Placer<'a> {
         let free = self.candidates.iter().filter(|node| !replicas.contains(&node.id));
         let best = free.min_by_key(|node| {
             let is_away = node.state != NodeState::Active;
-            (in_rack.get(&node.rack), is_away, self.load(node.id, Role::Replica))
+            let is_leaving = is_draining(self.image, node.id);
+            (is_leaving, in_rack.get(&node.rack), is_away, self.load(node.id, Role::Replica))
         });
         best.map(|node| node.id)
     }

@@ -4,10 +4,10 @@
 //! Meanwhile `replicas` is the target followed by `removing`, and the replicas that are not in
 //! `adding` are the original ones, to which a cancellation returns.
 
-use carril_metadata::{Partition, Topic, is_internal};
+use carril_metadata::{Partition, Record, Topic, is_internal};
 use carril_wire::{ErrorCode, NodeId, PartitionId, Refusal};
 
-use crate::placement::{Census, Placer};
+use crate::placement::{Census, Placer, is_draining};
 use crate::transition::{Transition, best_copies, without};
 use crate::{Draft, Reassign, lookup};
 
@@ -22,7 +22,12 @@ impl Draft<'_> {
             }
             start(transition, target);
             Ok(())
-        })
+        })?;
+        // The move is the operator's now: the balancer neither throttles nor changes it.
+        if self.image.mover(id).is_some() {
+            self.record(Record::Moving(id, None));
+        }
+        Ok(())
     }
 
     pub(crate) fn grow_internal_topics(&mut self) -> usize {
@@ -48,7 +53,8 @@ impl Draft<'_> {
         let kept = |partition: &Partition| -> Vec<NodeId> {
             partition.replicas.iter().copied().filter(|id| image.node(*id).is_some()).collect()
         };
-        let active = || image.nodes().filter(|node| image.is_active(node.id));
+        let is_open = |id| image.is_active(id) && !is_draining(image, id);
+        let active = || image.nodes().filter(|node| is_open(node.id));
         let (growing, others): (Vec<_>, Vec<_>) =
             topic.each_partition().partition(|(_, partition)| {
                 let has_room = active().any(|node| !partition.replicas.contains(&node.id));
@@ -67,7 +73,7 @@ impl Draft<'_> {
     }
 }
 
-fn start(transition: &mut Transition, target: &[NodeId]) {
+pub(crate) fn start(transition: &mut Transition, target: &[NodeId]) {
     let before = transition.before();
     let original = without(&before.replicas, &before.adding);
     // What a replaced move has added goes at once, unless the partition has come to rely on it.

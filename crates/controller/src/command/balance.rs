@@ -1,7 +1,7 @@
 //! Commands of the balancer, and of those who direct it.
 
 use carril_metadata::{Decision, Duty, Measurement};
-use carril_wire::NodeId;
+use carril_wire::{NodeId, PartitionId};
 use serde::{Deserialize, Serialize};
 
 /// Adds a decision to the history. Answers its number.
@@ -21,3 +21,24 @@ pub struct SetDuty {
     pub node: NodeId,
     pub duty: Option<Duty>,
 }
+
+/// Makes all of a plan's moves or none, and adds its decision to the history. Answers its number.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Relocate {
+    pub decision: Box<Decision>,
+    pub steps: Vec<Relocation>,
+}
+
+/// Where one partition is to be, if it is still in the state that the plan was made for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Relocation {
+    pub partition: PartitionId,
+    pub partition_epoch: i32,
+    /// The preferred leader first. The present replicas in another order move the leader, and those
+    /// from before the balancer's move in flight take that back.
+    pub replicas: Vec<NodeId>,
+}
+
+/// Ends a node's duty, unless that has meanwhile become something else than being filled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EndFill(pub NodeId);

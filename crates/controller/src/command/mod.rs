@@ -81,6 +81,8 @@ calls! {
     Note -> u64,
     Measure -> (),
     SetDuty -> (),
+    Relocate -> u64,
+    EndFill -> (),
 }
 
 impl Command {
@@ -91,6 +93,8 @@ impl Command {
             Self::Note(_)
                 | Self::Measure(_)
                 | Self::SetDuty(_)
+                | Self::Relocate(_)
+                | Self::EndFill(_)
                 | Self::AlterConfig(AlterConfig { resource: ConfigResource::Group(_), .. })
         )
     }

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use carril_controller::*;
 use carril_metadata::settings::Operation;
-use carril_metadata::{Node, NodeState};
+use carril_metadata::{Duty, Measurement, Node, NodeState};
 use carril_wire::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -91,4 +91,23 @@ fn outcomes_keep_their_bytes() {
     check(Outcome::DeleteTopic(Deleted { id: id(), name: "t".into() }), "0c ID 01 74");
     check(Outcome::AddPartitions(id()), "0d ID");
     check(Outcome::UnregisterNode(()), "11");
+}
+
+#[test]
+fn commands_of_the_balancer_keep_their_bytes() {
+    let decision = Box::new(crate::relocation::decision());
+    let decided = "02 00 00 01 63 01 72 00 00 01 6d 00 00 00";
+    command(Note(decision.clone()), &format!("12 {decided}"));
+    let measurement = Measurement { at: Timestamp(2), value: 0.003.into() };
+    command(Measure { decision: 1, measurement }, "13 01 04 06");
+    command(SetDuty { node: NODE, duty: Some(Duty::Drain) }, "14 02 01 01");
+    let partition = PartitionId { topic: id(), index: 2 };
+    let steps = vec![Relocation { partition, partition_epoch: 3, replicas: vec![NODE] }];
+    command(Relocate { decision, steps }, &format!("15 {decided} 01 ID 04 06 01 02"));
+    command(EndFill(NODE), "16 02");
+    check(Outcome::EndFill(()), "16");
+    check(ConfigResource::Group("g".into()), "03 01 67");
+    let outcomes =
+        [Outcome::Note(1), Outcome::Measure(()), Outcome::SetDuty(()), Outcome::Relocate(2)];
+    check(outcomes, "12 01 13 14 15 02");
 }

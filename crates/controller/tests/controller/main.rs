@@ -10,5 +10,6 @@ mod nodes;
 mod placement;
 mod reassignment;
 mod recovery;
+mod relocation;
 mod simulation;
 mod topics;
