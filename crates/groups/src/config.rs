@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::ServerAssignor;
+
 /// The longest group id, instance id, protocol type or protocol name. Client ids are cut to it.
 pub const MAX_ID_BYTES: usize = 1024;
 
@@ -25,6 +27,7 @@ pub struct Config {
     pub retention_check_interval: Duration,
     /// `offset.metadata.max.bytes`
     pub max_offset_metadata_bytes: usize,
+    pub consumer: ConsumerConfig,
     pub limits: Limits,
 }
 
@@ -38,9 +41,48 @@ impl Default for Config {
             offsets_retention: Duration::from_hours(7 * 24),
             retention_check_interval: Duration::from_mins(10),
             max_offset_metadata_bytes: 4096,
+            consumer: ConsumerConfig::default(),
             limits: Limits::default(),
         }
     }
+}
+
+/// The settings of all groups with the consumer protocol.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConsumerConfig {
+    /// `group.consumer.max.size`
+    pub max_size: usize,
+    /// `group.consumer.assignors`. The first is the default.
+    pub assignors: Vec<ServerAssignor>,
+    /// `group.consumer.migration.policy`
+    pub migration: Migration,
+}
+
+impl Default for ConsumerConfig {
+    fn default() -> Self {
+        Self {
+            max_size: usize::MAX,
+            assignors: vec![ServerAssignor::Uniform, ServerAssignor::Range],
+            migration: Migration { upgrades: true, downgrades: true },
+        }
+    }
+}
+
+/// Which ways a group with members may change its protocol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Migration {
+    /// From classic to consumer.
+    pub upgrades: bool,
+    pub downgrades: bool,
+}
+
+/// The settings of the consumer protocol that each group may have for itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Timings {
+    /// `consumer.session.timeout.ms`
+    pub session_timeout: Duration,
+    /// `consumer.heartbeat.interval.ms`
+    pub heartbeat_interval: Duration,
 }
 
 /// Bounds on what clients can make one coordinator hold. Replay ignores them.

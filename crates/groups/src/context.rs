@@ -1,14 +1,16 @@
 //! What a group may see and do during one step.
 
-use carril_wire::{Refusal, Timestamp};
+use carril_wire::{ErrorCode, Refusal, Timestamp};
 
-use crate::{Config, Outbox, Record, Reply, Ticket, Topics};
+use crate::{Config, Metadata, Outbox, Record, Reply, Ticket, Timings};
 
 pub struct Context<'a> {
     pub group_id: &'a str,
     pub now: Timestamp,
     pub config: &'a Config,
-    pub topics: &'a dyn Topics,
+    pub metadata: &'a dyn Metadata,
+    /// Rises when a topic is created, grown or deleted.
+    pub topic_changes: u64,
     /// What all other groups of this coordinator hold.
     pub others: Usage,
     pub rng: &'a mut fastrand::Rng,
@@ -27,6 +29,44 @@ impl Context<'_> {
     pub fn refuse(&mut self, ticket: Ticket, refusal: impl Into<Refusal>) {
         self.reply(ticket, Reply::Refused(refusal.into()));
     }
+
+    /// Takes back the records of a step that is refused. It must have changed nothing else.
+    pub fn attempt<T>(
+        &mut self,
+        step: impl FnOnce(&mut Self) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        let written = self.out.records.len();
+        step(self).inspect_err(|_| self.out.records.truncate(written))
+    }
+
+    pub fn timings(&self) -> Timings {
+        self.metadata.timings(self.group_id)
+    }
+
+    /// For a classic member, after its instance id or else its client id.
+    pub fn new_member_id(&mut self, name: &str) -> String {
+        let uuid = uuid::Builder::from_random_bytes(self.rng.u128(..).to_be_bytes()).into_uuid();
+        format!("{name}-{uuid}")
+    }
+
+    /// Whether the group's members may come to `bytes`.
+    pub fn check_group_bytes(&self, bytes: usize) -> Result<(), Refusal> {
+        check_bytes("group", bytes, self.config.limits.group_bytes)
+    }
+
+    /// The same, given what the other groups hold.
+    pub fn check_coordinator_bytes(&self, bytes: usize) -> Result<(), Refusal> {
+        let total = bytes + self.others.member_bytes;
+        check_bytes("coordinator", total, self.config.limits.member_bytes)
+    }
+}
+
+fn check_bytes(holder: &str, bytes: usize, limit: usize) -> Result<(), Refusal> {
+    if bytes <= limit {
+        return Ok(());
+    }
+    let cause = format!("one {holder} holds at most {limit} bytes of members and assignments");
+    Err(Refusal::new(ErrorCode::GroupMaxSizeReached, cause))
 }
 
 /// Memory held, as counted against [`crate::Limits`].

@@ -6,12 +6,15 @@ use std::time::Duration;
 
 use carril_wire::{ErrorCode, Refusal, Timestamp};
 
+use crate::consumer::check_heartbeat;
 use crate::context::{Context, Usage};
 use crate::group::Group;
 use crate::records::{self, BadRecord};
 use crate::survey::Surveyor;
 use crate::timers::Timers;
-use crate::{Config, MAX_ID_BYTES, Outbox, Reply, Request, Ticket, Topics};
+use crate::{
+    CommitDialect, Config, JOIN_EPOCH, MAX_ID_BYTES, Metadata, Outbox, Reply, Request, Ticket,
+};
 
 /// Housekeeping pauses once the outbox holds this many records, so that a batch stays small.
 const CHORE_RECORDS: usize = 2_000;
@@ -36,6 +39,7 @@ pub struct Coordinator {
     timers: Timers,
     chores: BTreeSet<(Chore, Arc<str>)>,
     surveyor: Surveyor,
+    topic_changes: u64,
     last_retention_check: Timestamp,
     now: Timestamp,
 }
@@ -57,6 +61,7 @@ impl Coordinator {
             timers: Timers::default(),
             chores: BTreeSet::new(),
             surveyor: Surveyor::default(),
+            topic_changes: 0,
             last_retention_check: Timestamp::default(),
             now: Timestamp::default(),
         }
@@ -74,14 +79,14 @@ impl Coordinator {
     }
 
     /// Ends the replay and gives every member a fresh session. Offsets of topics missing from
-    /// `topics` are deleted, so it must be at least as new as the election of this coordinator.
-    pub fn loaded(&mut self, now: Timestamp, topics: &dyn Topics, out: &mut Outbox) {
+    /// `metadata` are deleted, so it must be at least as new as the election of this coordinator.
+    pub fn loaded(&mut self, now: Timestamp, metadata: &dyn Metadata, out: &mut Outbox) {
         self.now = now;
         self.last_retention_check = now;
         for id in self.groups.keys().cloned().collect::<Vec<_>>() {
-            self.visit(&id, topics, out, Group::resume);
+            self.visit(&id, metadata, out, Group::resume);
         }
-        self.topics_changed(topics, out);
+        self.topics_changed(metadata, out);
     }
 
     /// Serves a request. Its reply is in this outbox or, for a join or a sync, in a later one.
@@ -90,35 +95,42 @@ impl Coordinator {
         now: Timestamp,
         ticket: Ticket,
         request: Request,
-        topics: &dyn Topics,
+        metadata: &dyn Metadata,
         out: &mut Outbox,
     ) {
         self.now = now;
+        if let Request::ConsumerHeartbeat(beat) = &request
+            && let Err(refusal) = check_heartbeat(beat, &self.config)
+        {
+            return out.replies.push((ticket, Reply::Refused(refusal)));
+        }
         match request.group_id().map(str::to_owned) {
             Some(id) if self.groups.contains_key(id.as_str()) => {
-                self.visit(&id, topics, out, |group, cx| group.handle(ticket, request, cx));
+                self.visit(&id, metadata, out, |group, cx| group.handle(ticket, request, cx));
             }
             Some(id) => match self.answer_for_unknown(&id, &request) {
                 Some(reply) => out.replies.push((ticket, reply)),
-                None => self.found(&id, topics, out, |group, cx| group.handle(ticket, request, cx)),
+                None => {
+                    self.found(&id, metadata, out, |group, cx| group.handle(ticket, request, cx))
+                }
             },
-            None => out.replies.push((ticket, self.answer_for_all(&request))),
+            None => out.replies.push((ticket, self.answer_for_all(&request, metadata))),
         }
     }
 
     /// Acts on every deadline up to `now`. Work may be left over: see [`deadline`](Self::deadline).
-    pub fn tick(&mut self, now: Timestamp, topics: &dyn Topics, out: &mut Outbox) {
+    pub fn tick(&mut self, now: Timestamp, metadata: &dyn Metadata, out: &mut Outbox) {
         self.now = now;
         while out.records.len() < CHORE_RECORDS
             && let Some(id) = self.timers.pop_due(now)
         {
-            self.visit(&id, topics, out, Group::tick);
+            self.visit(&id, metadata, out, Group::tick);
         }
         if self.next_retention_check().is_some_and(|at| at <= now) {
             self.last_retention_check = now;
             self.schedule(Chore::Expire);
         }
-        self.do_chores(topics, out);
+        self.do_chores(metadata, out);
     }
 
     /// When to call [`tick`](Self::tick) next, possibly in the past. Any other call may change it.
@@ -129,9 +141,15 @@ impl Coordinator {
 
     /// Deletes the offsets of topics that were deleted or re-created. It reads every offset, so
     /// call it when a topic goes away rather than on every change of metadata.
-    pub fn topics_changed(&mut self, topics: &dyn Topics, out: &mut Outbox) {
+    pub fn topics_changed(&mut self, metadata: &dyn Metadata, out: &mut Outbox) {
+        self.topic_changes += 1;
         self.schedule(Chore::ForgetDeletedTopics);
-        self.do_chores(topics, out);
+        self.do_chores(metadata, out);
+    }
+
+    /// Notes that a topic was created or has grown. Groups look into it at their next heartbeat.
+    pub fn partitions_added(&mut self) {
+        self.topic_changes += 1;
     }
 
     /// Lowered bounds apply to later requests; nothing is evicted.
@@ -139,26 +157,35 @@ impl Coordinator {
         self.config = config;
     }
 
-    fn answer_for_all(&mut self, request: &Request) -> Reply {
+    fn answer_for_all(&mut self, request: &Request, metadata: &dyn Metadata) -> Reply {
         let groups = self.groups.iter();
         match request {
             Request::Stats(_) => Reply::Stats(groups.map(|(id, group)| group.stats(id)).collect()),
-            Request::Survey(survey) => Reply::Survey(self.surveyor.answer(*survey, &self.groups)),
+            Request::Survey(survey) => {
+                Reply::Survey(self.surveyor.answer(*survey, &self.groups, &self.config, metadata))
+            }
             _ => Reply::List(groups.map(|(id, group)| group.listing(id)).collect()),
         }
     }
 
     /// `None` where a blank group gives the right answer.
     fn answer_for_unknown(&self, id: &str, request: &Request) -> Option<Reply> {
+        let not_found =
+            || Refusal::new(ErrorCode::GroupIdNotFound, format!("Group {id} not found."));
         let refusal = match request {
             Request::Describe(_) => return Some(Reply::Describe(None)),
             Request::Delete(_) | Request::DeleteOffsets(_) | Request::Steer(_) => {
                 ErrorCode::GroupIdNotFound.into()
             }
-            Request::Commit(commit) if commit.generation >= 0 => {
-                ErrorCode::IllegalGeneration.into()
+            Request::Commit(commit) if commit.generation >= 0 => match commit.dialect {
+                CommitDialect::Generations => ErrorCode::IllegalGeneration.into(),
+                CommitDialect::MemberEpochs => ErrorCode::GroupIdNotFound.into(),
+            },
+            Request::DescribeConsumers(_) => not_found(),
+            Request::ConsumerHeartbeat(beat) if beat.epoch != JOIN_EPOCH => not_found(),
+            Request::Commit(_) | Request::Join(_) | Request::ConsumerHeartbeat(_) => {
+                self.check_new_group(id).err()?
             }
-            Request::Commit(_) | Request::Join(_) => self.check_new_group(id).err()?,
             _ => return None,
         };
         Some(Reply::Refused(refusal))
@@ -186,7 +213,7 @@ impl Coordinator {
         self.chores.extend(self.groups.keys().map(|id| (chore, id.clone())));
     }
 
-    fn do_chores(&mut self, topics: &dyn Topics, out: &mut Outbox) {
+    fn do_chores(&mut self, metadata: &dyn Metadata, out: &mut Outbox) {
         while out.records.len() < CHORE_RECORDS
             && let Some((chore, id)) = self.chores.pop_first()
         {
@@ -194,23 +221,23 @@ impl Coordinator {
                 Chore::ForgetDeletedTopics => Group::forget_deleted_topics,
                 Chore::Expire => Group::expire,
             };
-            self.visit(&id, topics, out, step);
+            self.visit(&id, metadata, out, step);
         }
     }
 
     /// Runs a step on a group, if it exists.
-    fn visit(&mut self, id: &str, topics: &dyn Topics, out: &mut Outbox, step: impl Step) {
+    fn visit(&mut self, id: &str, metadata: &dyn Metadata, out: &mut Outbox, step: impl Step) {
         let Some((id, mut group)) = self.take(id) else { return };
-        step(&mut group, &mut self.context(&id, topics, out));
+        step(&mut group, &mut self.context(&id, metadata, out));
         if !group.is_deleted() {
             self.put(id, group);
         }
     }
 
     /// Runs a step on a blank group, and keeps the group only if that left something in it.
-    fn found(&mut self, id: &str, topics: &dyn Topics, out: &mut Outbox, step: impl Step) {
+    fn found(&mut self, id: &str, metadata: &dyn Metadata, out: &mut Outbox, step: impl Step) {
         let (id, mut group) = blank(id);
-        step(&mut group, &mut self.context(&id, topics, out));
+        step(&mut group, &mut self.context(&id, metadata, out));
         if self.groups.is_empty() {
             self.last_retention_check = self.now;
         }
@@ -222,11 +249,12 @@ impl Coordinator {
     fn context<'a>(
         &'a mut self,
         group_id: &'a str,
-        topics: &'a dyn Topics,
+        metadata: &'a dyn Metadata,
         out: &'a mut Outbox,
     ) -> Context<'a> {
-        let Self { now, config, usage, rng, .. } = self;
-        Context { group_id, now: *now, config, topics, others: *usage, rng, out }
+        let Self { now, config, usage, rng, topic_changes, .. } = self;
+        let (now, topic_changes, others) = (*now, *topic_changes, *usage);
+        Context { group_id, now, config, metadata, topic_changes, others, rng, out }
     }
 
     /// A group changes only between `take` and `put`, which keeps `usage` and `timers` exact.

@@ -2,18 +2,18 @@
 
 use carril_wire::{ErrorCode, Refusal, Timestamp};
 
-use crate::classic::Classic;
 use crate::context::{Context, Usage};
+use crate::membership::{Membership, not_of_type};
 use crate::offsets::Offsets;
-use crate::records::{self, Change};
+use crate::records::Change;
 use crate::{
-    ByPartition, Commit, GroupState, GroupStats, Listing, Outcome, Partitions, Reply, Request,
-    Steer, Survey, Surveyed, Ticket,
+    ByPartition, Commit, Config, FetchOffsets, GroupState, GroupStats, GroupType, Listing,
+    Metadata, Outcome, Partitions, Position, Reply, Request, Steer, Survey, Surveyed, Ticket,
 };
 
 #[derive(Default)]
 pub struct Group {
-    membership: Classic,
+    membership: Membership,
     offsets: Offsets,
     deleted: bool,
 }
@@ -25,6 +25,7 @@ impl Group {
             Ok(None) => {}
             Err(refusal) => cx.refuse(ticket, refusal),
         }
+        self.membership.downgrade_if_due(cx);
     }
 
     /// `None` if the membership has taken the ticket over.
@@ -34,41 +35,70 @@ impl Group {
         request: Request,
         cx: &mut Context,
     ) -> Result<Option<Reply>, Refusal> {
-        let Self { membership, offsets, .. } = self;
-        Ok(Some(match request {
+        use Membership::{Classic, Consumer};
+        Ok(Some(match (request, &mut self.membership) {
             // An empty id may hold offsets, as old clients expect, but never members.
-            Request::Join(_)
-            | Request::SyncGroup(_)
-            | Request::Heartbeat(_)
-            | Request::Leave(_)
-                if cx.group_id.is_empty() =>
-            {
+            (
+                Request::Join(_)
+                | Request::SyncGroup(_)
+                | Request::Heartbeat(_)
+                | Request::Leave(_),
+                _,
+            ) if cx.group_id.is_empty() => {
                 return Err(ErrorCode::InvalidGroupId.into());
             }
-            Request::Join(join) => return membership.join(ticket, join, cx).map(|()| None),
-            Request::SyncGroup(sync) => return membership.sync(ticket, sync, cx).map(|()| None),
-            Request::Heartbeat(beat) => membership.heartbeat(&beat, cx).map(Reply::Heartbeat)?,
-            Request::Leave(leave) => Reply::Leave(membership.leave(&leave.members, cx)),
-            Request::Commit(commit) => Reply::Commit(self.commit(commit, cx)?),
-            Request::FetchOffsets(fetch) => {
-                Reply::FetchOffsets(offsets.fetch(fetch.partitions, cx.topics))
+            (Request::Join(join), any) => return any.join(ticket, join, cx).map(|()| None),
+            (Request::SyncGroup(sync), Classic(group)) => {
+                return group.sync(ticket, sync, cx).map(|()| None);
             }
-            Request::DeleteOffsets(delete) => {
+            (Request::SyncGroup(sync), Consumer(group)) => Reply::SyncGroup(group.sync(&sync, cx)?),
+            (Request::Heartbeat(beat), Classic(group)) => {
+                group.heartbeat(&beat, cx).map(Reply::Heartbeat)?
+            }
+            (Request::Heartbeat(beat), Consumer(group)) => {
+                group.guest_heartbeat(&beat, cx).map(Reply::Heartbeat)?
+            }
+            (Request::Leave(leave), any) => Reply::Leave(any.leave(&leave.members, cx)),
+            (Request::ConsumerHeartbeat(beat), any) => {
+                Reply::ConsumerHeartbeat(any.consumer_heartbeat(beat, cx)?)
+            }
+            (Request::Commit(commit), _) => Reply::Commit(self.commit(commit, cx)?),
+            (Request::FetchOffsets(fetch), _) => Reply::FetchOffsets(self.fetch(fetch, cx)?),
+            (Request::DeleteOffsets(delete), _) => {
                 Reply::DeleteOffsets(self.delete_offsets(delete.partitions, cx)?)
             }
-            Request::Describe(_) => Reply::Describe(Some(membership.describe())),
-            Request::Delete(_) => self.delete(cx).map(Reply::Delete)?,
-            Request::List(_) => Reply::List(vec![self.listing(cx.group_id)]),
-            Request::Stats(_) => Reply::Stats(vec![self.stats(cx.group_id)]),
-            Request::Survey(survey) => {
-                Reply::Survey(Vec::from_iter(self.survey(cx.group_id, survey)))
+            (Request::Describe(_), Classic(group)) => Reply::Describe(Some(group.describe())),
+            (Request::Describe(_), _) => return Err(not_of_type(GroupType::Classic, cx.group_id)),
+            (Request::DescribeConsumers(_), Consumer(group)) => {
+                Reply::DescribeConsumers(group.describe(cx))
             }
-            Request::Steer(steer) => self.steer(&steer, cx).map(Reply::Steer)?,
-            Request::Release(_) => {
-                membership.stop_steering(cx);
+            (Request::DescribeConsumers(_), _) => {
+                return Err(not_of_type(GroupType::Consumer, cx.group_id));
+            }
+            (Request::Delete(_), _) => self.delete(cx).map(Reply::Delete)?,
+            (Request::List(_), _) => Reply::List(vec![self.listing(cx.group_id)]),
+            (Request::Stats(_), _) => Reply::Stats(vec![self.stats(cx.group_id)]),
+            (Request::Survey(survey), _) => {
+                let surveyed = self.survey(cx.group_id, survey, cx.config, cx.metadata);
+                Reply::Survey(Vec::from_iter(surveyed))
+            }
+            (Request::Steer(steer), _) => self.steer(&steer, cx).map(Reply::Steer)?,
+            (Request::Release(_), any) => {
+                any.stop_steering(cx);
                 Reply::Release(())
             }
         }))
+    }
+
+    fn fetch(
+        &self,
+        fetch: FetchOffsets,
+        cx: &Context,
+    ) -> Result<ByPartition<Option<Position>>, ErrorCode> {
+        if let (Membership::Consumer(group), Some((id, epoch))) = (&self.membership, fetch.member) {
+            group.allow_fetch(&id, epoch)?;
+        }
+        Ok(self.offsets.fetch(fetch.partitions, cx.metadata))
     }
 
     fn commit(
@@ -76,7 +106,12 @@ impl Group {
         mut commit: Commit,
         cx: &mut Context,
     ) -> Result<ByPartition<Outcome>, Refusal> {
-        let refused = self.membership.screen_commit(&commit, cx)?;
+        let refused = match &mut self.membership {
+            Membership::Classic(group) => group.screen_commit(&commit, cx)?,
+            Membership::Consumer(group) => {
+                group.allow_commit(&commit, cx).map(|()| ByPartition::new())?
+            }
+        };
         for (topic, positions) in &mut commit.offsets {
             if let Some(refused) = refused.get(topic) {
                 positions.retain(|index, _| !refused.contains_key(index));
@@ -94,7 +129,7 @@ impl Group {
         for (topic, moves) in &steer.moves {
             // Its next owner would start wherever `auto.offset.reset` says, and skip the backlog.
             if let Some(index) =
-                moves.keys().find(|i| !self.offsets.can_resume(topic, **i, cx.topics))
+                moves.keys().find(|i| !self.offsets.can_resume(topic, **i, cx.metadata))
             {
                 let cause = format!("partition {index} of {topic} has no committed offset");
                 return Err(Refusal::new(ErrorCode::InvalidRequest, cause));
@@ -108,7 +143,8 @@ impl Group {
         partitions: Partitions,
         cx: &mut Context,
     ) -> Result<ByPartition<Outcome>, Refusal> {
-        let in_use = self.membership.subscribed_topics().ok_or(ErrorCode::NonEmptyGroup)?;
+        let in_use =
+            self.membership.subscribed_topics(cx.metadata).ok_or(ErrorCode::NonEmptyGroup)?;
         Ok(self.offsets.delete(partitions, &in_use, cx))
     }
 
@@ -122,15 +158,18 @@ impl Group {
 
     fn erase(&mut self, cx: &mut Context) {
         self.offsets.remove_if(cx, |_, _| true);
-        cx.write(records::group(cx.group_id, None));
+        self.membership.erase(cx);
         self.deleted = true;
     }
 
     /// Drops offsets past their retention, and then the group if nothing is left of it.
     pub fn expire(&mut self, cx: &mut Context) {
         // In mid-rebalance, a topic's only subscriber may just be on its way back.
-        let settled = matches!(self.membership.state(), GroupState::Empty | GroupState::Stable);
-        if settled && let Some(in_use) = self.membership.subscribed_topics() {
+        let settled = !matches!(
+            self.membership.state(),
+            GroupState::PreparingRebalance | GroupState::CompletingRebalance
+        );
+        if settled && let Some(in_use) = self.membership.subscribed_topics(cx.metadata) {
             let (now, retention) = (cx.now, cx.config.offsets_retention);
             let emptied = self.membership.empty_since();
             self.offsets.remove_if(cx, |topic, stored| {
@@ -148,10 +187,9 @@ impl Group {
 
     pub fn replay(&mut self, change: Change) {
         match change {
-            Change::Membership(stored) => {
-                self.membership = stored.map(Classic::restore).unwrap_or_default();
-            }
-            Change::Steering(stored) => self.membership.restore_steering(stored),
+            Change::Membership(stored) => self.membership.replay_classic(stored),
+            Change::Steering(stored) => self.membership.replay_steering(stored),
+            Change::Consumer(change) => self.membership.replay_consumer(change),
             Change::Offset { topic, partition, stored: Some(stored) } => {
                 self.offsets.insert(topic, partition, stored);
             }
@@ -187,17 +225,25 @@ impl Group {
     }
 
     pub fn listing(&self, id: &str) -> Listing {
+        let (group_type, protocol_type) = self.membership.types();
         Listing {
             group_id: id.to_owned(),
-            protocol_type: self.membership.protocol_type().to_owned(),
+            group_type,
+            protocol_type: protocol_type.to_owned(),
             state: self.membership.state(),
         }
     }
 
     /// Costs one comparison for a group that has not committed lately.
-    pub fn survey(&self, id: &str, survey: Survey) -> Option<Surveyed> {
+    pub fn survey(
+        &self,
+        id: &str,
+        survey: Survey,
+        config: &Config,
+        metadata: &dyn Metadata,
+    ) -> Option<Surveyed> {
         self.offsets.last_commit().filter(|at| *at > survey.since)?;
-        let roster = self.membership.roster()?;
+        let roster = self.membership.roster(config, metadata)?;
         Some(Surveyed { group_id: id.to_owned(), roster, commits: self.offsets.commits() })
     }
 

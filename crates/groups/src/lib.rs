@@ -5,15 +5,18 @@
 mod api;
 mod classic;
 mod config;
+mod consumer;
 mod context;
 mod coordinator;
 mod group;
+mod membership;
+mod moves;
 mod offsets;
 mod records;
 mod survey;
 mod timers;
 
 pub use api::*;
-pub use config::{Config, Limits, MAX_ID_BYTES, MAX_PROTOCOLS};
+pub use config::{Config, ConsumerConfig, Limits, MAX_ID_BYTES, MAX_PROTOCOLS, Migration, Timings};
 pub use coordinator::{Coordinator, partition_for};
 pub use records::BadRecord;

@@ -7,7 +7,7 @@ use carril_wire::{ErrorCode, Offset, Refusal, Timestamp, TopicId};
 
 use crate::context::Context;
 use crate::records::{self, MAX_STRING_BYTES, StoredOffset};
-use crate::{ByPartition, Outcome, Partitions, Position, Topics};
+use crate::{ByPartition, Metadata, Outcome, Partitions, Position};
 
 /// What an offset costs besides its strings, in memory or as a record.
 const ENTRY_BYTES: usize = 128;
@@ -32,7 +32,7 @@ impl Offsets {
         Ok(map_partitions(offsets, |topic, partition, position| {
             let stored = StoredOffset {
                 position,
-                topic_id: Some(find_partition(cx.topics, topic, partition)?),
+                topic_id: Some(find_partition(cx.metadata, topic, partition)?),
                 committed_at: cx.now,
                 expires_at: retention.map(|retention| cx.now + retention),
             };
@@ -60,18 +60,18 @@ impl Offsets {
     pub fn fetch(
         &self,
         partitions: Option<Partitions>,
-        topics: &dyn Topics,
+        metadata: &dyn Metadata,
     ) -> ByPartition<Option<Position>> {
-        let Some(partitions) = partitions else { return self.fetch_all(topics) };
+        let Some(partitions) = partitions else { return self.fetch_all(metadata) };
         map_partitions(keyed(partitions), |topic, partition, ()| {
             let stored = self.get(topic, partition)?;
-            stored.is_current(topics, topic).then(|| stored.position.clone())
+            stored.is_current(metadata, topic).then(|| stored.position.clone())
         })
     }
 
-    fn fetch_all(&self, topics: &dyn Topics) -> ByPartition<Option<Position>> {
+    fn fetch_all(&self, metadata: &dyn Metadata) -> ByPartition<Option<Position>> {
         self.select(|topic, stored| {
-            stored.is_current(topics, topic).then(|| Some(stored.position.clone()))
+            stored.is_current(metadata, topic).then(|| Some(stored.position.clone()))
         })
     }
 
@@ -91,10 +91,11 @@ impl Offsets {
     }
 
     /// Whether a new owner of the partition would find a position to start from.
-    pub fn can_resume(&self, topic: &str, partition: i32, topics: &dyn Topics) -> bool {
+    pub fn can_resume(&self, topic: &str, partition: i32, metadata: &dyn Metadata) -> bool {
         let stored = self.get(topic, partition);
-        stored
-            .is_some_and(|stored| stored.position.offset.0 >= 0 && stored.is_current(topics, topic))
+        stored.is_some_and(|stored| {
+            stored.position.offset.0 >= 0 && stored.is_current(metadata, topic)
+        })
     }
 
     pub fn delete(
@@ -104,7 +105,7 @@ impl Offsets {
         cx: &mut Context,
     ) -> ByPartition<Outcome> {
         map_partitions(keyed(partitions), |topic, partition, ()| {
-            find_partition(cx.topics, topic, partition)?;
+            find_partition(cx.metadata, topic, partition)?;
             if in_use.contains(topic) {
                 return Err(ErrorCode::GroupSubscribedToTopic);
             }
@@ -114,11 +115,11 @@ impl Offsets {
     }
 
     pub fn forget_deleted_topics(&mut self, cx: &mut Context) {
-        let topics = cx.topics;
-        self.remove_if(cx, |topic, stored| !stored.is_current(topics, topic));
+        let metadata = cx.metadata;
+        self.remove_if(cx, |topic, stored| !stored.is_current(metadata, topic));
         // Records of older formats name no topic id; from now on they mean today's topic.
         for (topic, partitions) in &mut self.topics {
-            let id = topics.find(topic).map(|(id, _)| id);
+            let id = metadata.find(topic).map(|(id, _)| id);
             partitions.values_mut().for_each(|stored| stored.topic_id = id);
         }
     }
@@ -189,8 +190,8 @@ impl StoredOffset {
     }
 
     /// An offset into an earlier life of a topic would make a consumer skip records.
-    fn is_current(&self, topics: &dyn Topics, topic: &str) -> bool {
-        topics.find(topic).is_some_and(|(id, _)| self.topic_id.is_none_or(|own| own == id))
+    fn is_current(&self, metadata: &dyn Metadata, topic: &str) -> bool {
+        metadata.find(topic).is_some_and(|(id, _)| self.topic_id.is_none_or(|own| own == id))
     }
 }
 
@@ -211,8 +212,8 @@ fn check_commit_size(offsets: &ByPartition<Position>, cx: &Context) -> Result<()
     Ok(())
 }
 
-fn find_partition(topics: &dyn Topics, topic: &str, index: i32) -> Result<TopicId, ErrorCode> {
-    let found = topics.find(topic).filter(|(_, count)| (0..*count).contains(&index));
+fn find_partition(metadata: &dyn Metadata, topic: &str, index: i32) -> Result<TopicId, ErrorCode> {
+    let found = metadata.find(topic).filter(|(_, count)| (0..*count).contains(&index));
     found.map(|(id, _)| id).ok_or(ErrorCode::UnknownTopicOrPartition)
 }
 

@@ -5,7 +5,7 @@ use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::sync::Arc;
 
 use crate::group::Group;
-use crate::{Survey, Surveyed};
+use crate::{Config, Metadata, Survey, Surveyed};
 
 /// An answer ends with the group that takes it past this many bytes, as [`crate::Limits`] count.
 const SURVEY_BYTES: usize = 16 << 20;
@@ -21,6 +21,8 @@ impl Surveyor {
         &mut self,
         survey: Survey,
         groups: &BTreeMap<Arc<str>, Box<Group>>,
+        config: &Config,
+        metadata: &dyn Metadata,
     ) -> Vec<Surveyed> {
         let ahead = groups.range::<str, _>((Included(&*self.next), Unbounded));
         let behind = groups.range::<str, _>((Unbounded, Excluded(&*self.next)));
@@ -30,7 +32,7 @@ impl Surveyor {
                 self.next = id.clone();
                 break;
             }
-            if let Some(surveyed) = group.survey(id, survey) {
+            if let Some(surveyed) = group.survey(id, survey, config, metadata) {
                 let usage = group.usage();
                 bytes += usage.member_bytes + usage.offset_bytes;
                 answer.push(surveyed);

@@ -7,15 +7,16 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use carril_groups::{Config, Coordinator, Limits, Outbox, Reply, Ticket, Topics};
-use carril_metadata::OFFSETS_TOPIC;
+use carril_groups::{Coordinator, Outbox, Reply, Ticket};
+use carril_metadata::Image;
 use carril_wire::batch::BatchBuilder;
-use carril_wire::{ErrorCode, LeaderEpoch, Refusal, TopicId};
+use carril_wire::{ErrorCode, LeaderEpoch, Refusal};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::sleep;
 
 use super::Asked;
 use super::journal::Journal;
+use super::surroundings::{Surroundings, config};
 use crate::{Broker, Replica, View};
 
 /// Requests wait this long for a replay, and are then told to come back.
@@ -79,7 +80,7 @@ async fn refusing<T>(
 
 struct Driver<'a> {
     broker: &'a Broker,
-    view: Arc<View>,
+    around: Surroundings<'a>,
     core: Coordinator,
     journal: Journal<Answer>,
     out: Outbox,
@@ -102,8 +103,9 @@ impl<'a> Driver<'a> {
         });
         let (journal, view, mut out) = (journal.await?, broker.view(), Outbox::default());
         core.set_config(config(&view));
-        core.loaded(broker.services.clock.steady(), &*view, &mut out);
-        Ok(Self { broker, view, core, journal, out, open: BTreeMap::new(), tickets: 0 })
+        let around = Surroundings { startup: &broker.startup, view };
+        core.loaded(broker.services.clock.steady(), &around, &mut out);
+        Ok(Self { broker, around, core, journal, out, open: BTreeMap::new(), tickets: 0 })
     }
 
     async fn serve(mut self, inbox: &mut Inbox) -> Result<(), Refusal> {
@@ -112,10 +114,10 @@ impl<'a> Driver<'a> {
             self.flush().await?;
             tokio::select! {
                 biased;
-                freed = self.journal.committed(self.view.settings.offsets_commit_timeout) => send(freed?),
-                view = self.broker.views.after(&self.view) => self.adopt(view),
+                freed = self.journal.committed(self.around.view.settings.offsets_commit_timeout) => send(freed?),
+                view = self.broker.views.after(&self.around.view) => self.adopt(view),
                 () = clock.sleep_until(self.core.deadline()) => {
-                    self.core.tick(clock.steady(), &*self.view, &mut self.out);
+                    self.core.tick(clock.steady(), &self.around, &mut self.out);
                 }
                 asked = inbox.recv() => match asked {
                     Some(asked) => self.take(asked, inbox),
@@ -126,11 +128,15 @@ impl<'a> Driver<'a> {
     }
 
     fn adopt(&mut self, view: Arc<View>) {
-        let earlier = std::mem::replace(&mut self.view, view);
-        self.core.set_config(config(&self.view));
-        let image = &self.view.image;
-        if image.changed_topics(&earlier.image).into_iter().any(|id| image.topic(id).is_none()) {
-            self.core.topics_changed(&*self.view, &mut self.out);
+        let earlier = std::mem::replace(&mut self.around.view, view);
+        self.core.set_config(config(&self.around.view));
+        let image = &self.around.view.image;
+        let size = |image: &Image, id| image.topic(id).map(|topic| topic.partitions.len());
+        let changed = image.changed_topics(&earlier.image);
+        if changed.iter().any(|&id| image.topic(id).is_none()) {
+            self.core.topics_changed(&self.around, &mut self.out);
+        } else if changed.iter().any(|&id| size(image, id) != size(&earlier.image, id)) {
+            self.core.partitions_added();
         }
     }
 
@@ -140,7 +146,7 @@ impl<'a> Driver<'a> {
         for (request, reply) in std::iter::once(first).chain(waiting).take(MAX_SHARED_REQUESTS) {
             self.tickets += 1;
             self.open.insert(Ticket(self.tickets), reply);
-            self.core.handle(now, Ticket(self.tickets), request, &*self.view, &mut self.out);
+            self.core.handle(now, Ticket(self.tickets), request, &self.around, &mut self.out);
             if self.out.records.len() >= MAX_SHARED_RECORDS {
                 break;
             }
@@ -163,26 +169,4 @@ impl<'a> Driver<'a> {
 
 fn send(answers: Vec<Answer>) {
     answers.into_iter().for_each(|(sender, reply)| drop(sender.send(reply)));
-}
-
-fn config(view: &View) -> Config {
-    let settings = &view.settings;
-    let coordinators =
-        view.image.topic_named(OFFSETS_TOPIC).map_or(1, |topic| topic.partitions.len());
-    Config {
-        min_session_timeout: settings.group_min_session_timeout,
-        max_session_timeout: settings.group_max_session_timeout,
-        max_group_size: settings.group_max_size,
-        initial_rebalance_delay: settings.group_initial_rebalance_delay,
-        offsets_retention: settings.offsets_retention,
-        retention_check_interval: settings.offsets_retention_check_interval,
-        max_offset_metadata_bytes: settings.offset_metadata_max_bytes,
-        limits: Limits { groups: settings.max_groups.div_ceil(coordinators), ..Limits::default() },
-    }
-}
-
-impl Topics for View {
-    fn find(&self, name: &str) -> Option<(TopicId, i32)> {
-        self.image.topic_named(name).map(|topic| (topic.id, topic.partitions.len() as i32))
-    }
 }

@@ -2,6 +2,7 @@
 
 mod driver;
 mod journal;
+mod surroundings;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use carril_wire::Offset;
 
-use super::{ByPartition, Client, Identity};
+use super::{ByPartition, Client, GroupType, Identity};
 
 /// Where a group stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -12,6 +12,10 @@ pub enum GroupState {
     PreparingRebalance,
     CompletingRebalance,
     Stable,
+    /// With the consumer protocol: the next heartbeat makes a new assignment.
+    Assigning,
+    /// With the consumer protocol: members are on their way to the assignment.
+    Reconciling,
 }
 
 impl GroupState {
@@ -22,12 +26,14 @@ impl GroupState {
             Self::PreparingRebalance => "PreparingRebalance",
             Self::CompletingRebalance => "CompletingRebalance",
             Self::Stable => "Stable",
+            Self::Assigning => "Assigning",
+            Self::Reconciling => "Reconciling",
         }
     }
 }
 
 /// DescribeGroups for one group. Answered with `None` for an unknown group, which Kafka shows
-/// in state `Dead`, from v6 with GROUP_ID_NOT_FOUND.
+/// in state `Dead`, from v6 with GROUP_ID_NOT_FOUND. A consumer group is refused with that code.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Describe {
     pub group_id: String,
@@ -59,7 +65,7 @@ pub struct Delete {
     pub group_id: String,
 }
 
-/// ListGroups, unfiltered. Every group is of Kafka's type `classic`.
+/// ListGroups, unfiltered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct List;
 
@@ -67,6 +73,7 @@ pub struct List;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Listing {
     pub group_id: String,
+    pub group_type: GroupType,
     pub protocol_type: String,
     pub state: GroupState,
 }

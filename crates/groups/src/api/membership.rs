@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use crate::MAX_ID_BYTES;
+
 /// Who a request claims to come from.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Identity {
@@ -20,6 +22,14 @@ pub struct Client {
     pub id: String,
     /// As Kafka's tools print it, such as `/127.0.0.1`.
     pub host: String,
+}
+
+impl Client {
+    /// The client as a group keeps it.
+    pub(crate) fn bounded(&self) -> Self {
+        let cut = |text: &str| text[..text.floor_char_boundary(MAX_ID_BYTES)].to_owned();
+        Self { id: cut(&self.id), host: cut(&self.host) }
+    }
 }
 
 /// An assignor that a member can use, with its subscription.

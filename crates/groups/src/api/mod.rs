@@ -1,6 +1,7 @@
 //! What goes into a coordinator and what comes out.
 
 mod admin;
+mod consumer;
 mod membership;
 mod offsets;
 mod steering;
@@ -8,14 +9,24 @@ mod steering;
 pub use admin::*;
 use bytes::Bytes;
 use carril_wire::{ErrorCode, Refusal, TopicId};
+pub use consumer::*;
 pub use membership::*;
 pub use offsets::*;
 pub use steering::*;
 
-/// The topics that exist now.
-pub trait Topics {
+use crate::Timings;
+
+/// What a coordinator needs of the cluster's metadata as it is now.
+pub trait Metadata {
     /// The topic's id and its number of partitions.
     fn find(&self, name: &str) -> Option<(TopicId, i32)>;
+
+    fn name_of(&self, topic: TopicId) -> Option<&str>;
+
+    fn topic_names(&self) -> Box<dyn Iterator<Item = &str> + '_>;
+
+    /// For the members of this group that speak the consumer protocol.
+    fn timings(&self, group_id: &str) -> Timings;
 }
 
 /// The driver's name for one request. Each ticket gets exactly one reply, at once or later.
@@ -91,10 +102,12 @@ calls! {
     SyncGroup -> Synced,
     Heartbeat -> (),
     Leave -> Vec<Outcome>,
+    ConsumerHeartbeat -> Orders,
     Commit -> ByPartition<Outcome>,
     FetchOffsets -> ByPartition<Option<Position>>,
     DeleteOffsets -> ByPartition<Outcome>,
     Describe -> Option<Description>,
+    DescribeConsumers -> ConsumersDescription,
     Delete -> (),
     List -> Vec<Listing>,
     Stats -> Vec<GroupStats>,
@@ -114,12 +127,14 @@ impl Request {
             | Self::SyncGroup(SyncGroup { group_id, .. })
             | Self::Heartbeat(Heartbeat { group_id, .. })
             | Self::Leave(Leave { group_id, .. })
+            | Self::ConsumerHeartbeat(ConsumerHeartbeat { group_id, .. })
             | Self::Commit(Commit { group_id, .. })
             | Self::FetchOffsets(FetchOffsets { group_id, .. })
             | Self::DeleteOffsets(DeleteOffsets { group_id, .. })
             | Self::Steer(Steer { group_id, .. })
             | Self::Release(Release { group_id })
             | Self::Describe(Describe { group_id })
+            | Self::DescribeConsumers(DescribeConsumers { group_id })
             | Self::Delete(Delete { group_id }) => Some(group_id),
             Self::List(_) | Self::Stats(_) | Self::Survey(_) => None,
         }

@@ -28,18 +28,31 @@ pub struct Position {
 pub struct Commit {
     pub group_id: String,
     pub member: Identity,
-    /// Negative from a client outside the group.
+    /// Or the member's epoch. Negative from a client outside the group.
     pub generation: i32,
+    pub dialect: CommitDialect,
     /// Up to v4 a client may choose how long its offsets are kept.
     pub retention: Option<Duration>,
     pub offsets: ByPartition<Position>,
 }
 
+/// What a committing client understands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CommitDialect {
+    /// OffsetCommit up to v8.
+    #[default]
+    Generations,
+    /// From v9: it knows the errors of the consumer protocol.
+    MemberEpochs,
+}
+
 /// OffsetFetch for one group. Answered for every listed partition, with `None` where nothing is
 /// committed. An unknown group has no offsets.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FetchOffsets {
     pub group_id: String,
+    /// From v9 a member may give its id and epoch, which a consumer group checks.
+    pub member: Option<(String, i32)>,
     /// `None` asks for all that are committed.
     pub partitions: Option<Partitions>,
 }

@@ -8,8 +8,8 @@ use super::members::Member;
 use super::{Classic, INVITATION_BYTES, Phase};
 use crate::context::Context;
 use crate::{
-    Client, Config, Dialect, Identity, Join, JoinOutcome, Joined, MAX_ID_BYTES, MAX_PROTOCOLS,
-    Reply, Ticket,
+    Config, Dialect, Identity, Join, JoinOutcome, Joined, MAX_ID_BYTES, MAX_PROTOCOLS, Reply,
+    Ticket,
 };
 
 /// Who is at the door.
@@ -37,7 +37,7 @@ impl Entrant {
 impl Classic {
     /// Unless it is refused, the ticket is answered here or parked.
     pub fn join(&mut self, ticket: Ticket, join: Join, cx: &mut Context) -> Result<(), Refusal> {
-        check_request(&join, cx.config)?;
+        check_join(&join, cx.config)?;
         let entrant = self.recognise(&join.member)?;
         self.check_protocols(&join, &entrant)?;
         self.check_size(&entrant, cx)?;
@@ -113,14 +113,13 @@ impl Classic {
 
     /// The member that this join would make.
     fn candidate(&self, mut join: Join, entrant: &Entrant, cx: &mut Context) -> Member {
-        let client = Client { id: cut(&join.client.id), host: cut(&join.client.host) };
+        let client = join.client.bounded();
         let seated = self.seated(entrant);
         let instance_id =
             seated.map_or(join.member.instance_id, |m| m.identity.instance_id.clone());
         let mut member_id = join.member.member_id;
         if member_id.is_empty() {
-            let uuid = uuid::Builder::from_random_bytes(cx.rng.u128(..).to_be_bytes()).into_uuid();
-            member_id = format!("{}-{uuid}", instance_id.as_ref().unwrap_or(&client.id));
+            member_id = cx.new_member_id(instance_id.as_ref().unwrap_or(&client.id));
         }
         let mut names = BTreeSet::new();
         join.protocols.retain(|protocol| names.insert(protocol.name.clone()));
@@ -240,7 +239,8 @@ impl From<Joined> for Reply {
     }
 }
 
-fn check_request(join: &Join, config: &Config) -> Result<(), Refusal> {
+/// What can be said against a join without looking at its group.
+pub fn check_join(join: &Join, config: &Config) -> Result<(), Refusal> {
     let (min, max) = (config.min_session_timeout, config.max_session_timeout);
     if !(min..=max).contains(&join.session_timeout) {
         let (min, max) = (min.as_millis(), max.as_millis());
@@ -258,8 +258,4 @@ fn check_request(join: &Join, config: &Config) -> Result<(), Refusal> {
         return Err(Refusal::new(ErrorCode::InvalidRequest, cause));
     }
     Ok(())
-}
-
-fn cut(text: &str) -> String {
-    text[..text.floor_char_boundary(MAX_ID_BYTES)].to_owned()
 }

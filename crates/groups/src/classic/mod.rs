@@ -6,6 +6,7 @@
 mod gather;
 mod join;
 mod members;
+mod migrate;
 mod rebalance;
 mod steering;
 mod store;
@@ -17,6 +18,8 @@ use carril_wire::consumer_protocol::{self, PROTOCOL_TYPE};
 use carril_wire::{ErrorCode, Refusal, Timestamp};
 
 use self::gather::{Arrivals, Round};
+pub use self::join::check_join;
+pub use self::members::Member as ClassicMember;
 use self::members::{Member, Members};
 use self::steering::Steering;
 use crate::context::Context;
@@ -187,19 +190,11 @@ impl Classic {
 
     /// Whether something of `old` bytes may be replaced by something of `new` bytes.
     fn check_room(&self, old: usize, new: usize, cx: &Context) -> Result<(), Refusal> {
-        let limits = &cx.config.limits;
+        if new <= old {
+            return Ok(());
+        }
         let total = self.bytes() - old + new;
-        let (holder, limit) = if new <= old {
-            return Ok(());
-        } else if total > limits.group_bytes {
-            ("group", limits.group_bytes)
-        } else if total + cx.others.member_bytes > limits.member_bytes {
-            ("coordinator", limits.member_bytes)
-        } else {
-            return Ok(());
-        };
-        let cause = format!("one {holder} holds at most {limit} bytes of members and assignments");
-        Err(Refusal::new(ErrorCode::GroupMaxSizeReached, cause))
+        cx.check_group_bytes(total).and_then(|()| cx.check_coordinator_bytes(total))
     }
 
     /// `None` if there are members whose subscriptions we cannot read.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
 use carril_wire::Timestamp;
+use uuid::Uuid;
 
 use super::{BadRecord, NEWEST_VERSION};
 
@@ -28,6 +29,10 @@ impl<'a> Reader<'a> {
         Self { rest: key, layout: Layout::Fixed }
     }
 
+    pub fn compact(bytes: &'a [u8]) -> Self {
+        Self { rest: bytes, layout: Layout::Compact }
+    }
+
     /// Reads the version, which decides the layout of the rest.
     pub fn value(value: &'a [u8]) -> Result<(i16, Self), BadRecord> {
         let mut reader = Self::key(value);
@@ -37,6 +42,10 @@ impl<'a> Reader<'a> {
             NEWEST_VERSION => Ok((version, Self { layout: Layout::Compact, ..reader })),
             _ => Err(BadRecord::Version(version)),
         }
+    }
+
+    pub fn i8(&mut self) -> Result<i8, BadRecord> {
+        self.array().map(i8::from_be_bytes)
     }
 
     pub fn i16(&mut self) -> Result<i16, BadRecord> {
@@ -49,6 +58,10 @@ impl<'a> Reader<'a> {
 
     pub fn i64(&mut self) -> Result<i64, BadRecord> {
         self.array().map(i64::from_be_bytes)
+    }
+
+    pub fn uuid(&mut self) -> Result<Uuid, BadRecord> {
+        self.array().map(Uuid::from_bytes)
     }
 
     pub fn timestamp(&mut self) -> Result<Option<Timestamp>, BadRecord> {
@@ -84,6 +97,13 @@ impl<'a> Reader<'a> {
             Layout::Compact => self.compact_length()?,
         };
         count.ok_or(BadRecord::Malformed)
+    }
+
+    pub fn list<T, C: FromIterator<T>>(
+        &mut self,
+        item: impl Fn(&mut Self) -> Result<T, BadRecord>,
+    ) -> Result<C, BadRecord> {
+        (0..self.count()?).map(|_| item(self)).collect()
     }
 
     pub fn tagged_fields(&mut self) -> Result<Vec<(u32, &'a [u8])>, BadRecord> {
@@ -153,8 +173,28 @@ impl Writer {
     }
 
     pub fn compact_str(&mut self, text: &str) {
-        self.varint(text.len() + 1);
-        self.buf.put_slice(text.as_bytes());
+        self.compact_bytes(text.as_bytes());
+    }
+
+    pub fn compact_nullable_str(&mut self, text: Option<&str>) {
+        match text {
+            Some(text) => self.compact_str(text),
+            None => self.varint(0),
+        }
+    }
+
+    pub fn compact_bytes(&mut self, bytes: &[u8]) {
+        self.varint(bytes.len() + 1);
+        self.buf.put_slice(bytes);
+    }
+
+    pub fn compact_list<I>(&mut self, items: I, write: impl Fn(I::Item, &mut Self))
+    where
+        I: IntoIterator<IntoIter: ExactSizeIterator>,
+    {
+        let items = items.into_iter();
+        self.varint(items.len() + 1);
+        items.for_each(|item| write(item, self));
     }
 
     pub fn count(&mut self, count: usize) {

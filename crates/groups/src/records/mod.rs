@@ -3,6 +3,7 @@
 //! A key starts with the record's type and a value with its version. Every version is read; those
 //! written are the ones that Kafka 4.4 writes.
 
+pub mod consumer;
 mod fields;
 mod steering;
 #[cfg(test)]
@@ -14,6 +15,7 @@ use bytes::{BufMut, Bytes};
 use carril_wire::{LeaderEpoch, Offset, Timestamp, TopicId};
 use uuid::Uuid;
 
+use self::consumer::ConsumerChange;
 pub use self::fields::MAX_STRING_BYTES;
 use self::fields::{Reader, Writer};
 use self::steering::{STEERING_KEY, read_steering};
@@ -47,6 +49,7 @@ pub enum Change<'a> {
     Offset { topic: &'a str, partition: i32, stored: Option<StoredOffset> },
     Membership(Option<StoredGroup>),
     Steering(Option<StoredSteering>),
+    Consumer(ConsumerChange<'a>),
 }
 
 /// Kafka's OffsetCommitValue.
@@ -94,7 +97,10 @@ pub fn read<'a>(
         }
         GROUP_KEY => (key.str()?, Change::Membership(value.map(read_group).transpose()?)),
         STEERING_KEY => (key.str()?, Change::Steering(value.map(read_steering).transpose()?)),
-        _ => return Ok(None),
+        kind => match consumer::read(kind, &mut key, value)? {
+            Some((group_id, change)) => (group_id, Change::Consumer(change)),
+            None => return Ok(None),
+        },
     }))
 }
 

@@ -102,7 +102,7 @@ fn the_longest_metadata_comes_back() {
 
 #[test]
 fn unknown_types_are_skipped_and_unknown_versions_named() {
-    assert_eq!(read(&hex("0003 0267"), Some(b"anything")), Ok(None));
+    assert_eq!(read(&hex("0004 0267"), Some(b"anything")), Ok(None));
     assert_eq!(read(&hex(GROUP_KEY_BYTES), Some(&hex("0005"))), Err(BadRecord::Version(5)));
 }
 

@@ -69,6 +69,7 @@ pub fn commit(topic: &str, offset: i64) -> Commit {
         group_id: "g".into(),
         member: Identity::default(),
         generation: -1,
+        dialect: Default::default(),
         retention: None,
         offsets: [(topic.to_owned(), [(0, position(offset))].into())].into(),
     }
@@ -179,7 +180,8 @@ impl Stage {
     /// The committed offset of partition 0.
     pub fn committed(&mut self, topic: &str) -> Option<i64> {
         let partitions = Some([(topic.to_owned(), [0].into())].into());
-        let found = self.call(FetchOffsets { group_id: "g".into(), partitions }).unwrap();
+        let found =
+            self.call(FetchOffsets { group_id: "g".into(), member: None, partitions }).unwrap();
         found[topic][&0].as_ref().map(|position| position.offset.0)
     }
 }

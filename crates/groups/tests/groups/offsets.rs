@@ -50,11 +50,15 @@ fn each_partition_of_a_commit_stands_alone() {
     assert!(outcomes["orders"].values().eq(&expected));
 
     stage.fail_over();
-    let all = stage.call(FetchOffsets { group_id: "g".into(), partitions: None });
+    let all = stage.call(FetchOffsets { group_id: "g".into(), member: None, partitions: None });
     assert_eq!(all, Ok([("orders".to_owned(), [(0, Some(full))].into())].into()));
     assert_eq!(stage.call(Stats).unwrap()[0].offsets["orders"][&0], Offset(5));
-    let listing =
-        Listing { group_id: "g".into(), protocol_type: String::new(), state: GroupState::Empty };
+    let listing = Listing {
+        group_id: "g".into(),
+        group_type: GroupType::Classic,
+        protocol_type: String::new(),
+        state: GroupState::Empty,
+    };
     assert_eq!(stage.call(List), Ok(vec![listing]));
 }
 

@@ -7,15 +7,31 @@ use std::time::Duration;
 use carril_groups::*;
 use carril_wire::{ErrorCode, Timestamp, TopicId};
 
-/// Every topic has `PARTITIONS` partitions.
+/// Every topic starts with `PARTITIONS` partitions.
 pub const PARTITIONS: i32 = 12;
+pub const TIMINGS: Timings = Timings {
+    session_timeout: Duration::from_secs(45),
+    heartbeat_interval: Duration::from_secs(5),
+};
 
 #[derive(Clone, Default)]
-pub struct Catalog(BTreeMap<String, TopicId>);
+pub struct Catalog(BTreeMap<String, (TopicId, i32)>);
 
-impl Topics for Catalog {
+impl Metadata for Catalog {
     fn find(&self, name: &str) -> Option<(TopicId, i32)> {
-        self.0.get(name).map(|id| (*id, PARTITIONS))
+        self.0.get(name).copied()
+    }
+
+    fn name_of(&self, topic: TopicId) -> Option<&str> {
+        self.0.iter().find(|(_, (id, _))| *id == topic).map(|(name, _)| name.as_str())
+    }
+
+    fn topic_names(&self) -> Box<dyn Iterator<Item = &str> + '_> {
+        Box::new(self.0.keys().map(String::as_str))
+    }
+
+    fn timings(&self, _: &str) -> Timings {
+        TIMINGS
     }
 }
 
@@ -28,7 +44,7 @@ pub struct Stage {
     pub largest_batch: usize,
     pub coordinator: Coordinator,
     config: Config,
-    topics: Catalog,
+    pub topics: Catalog,
     rng: fastrand::Rng,
     unanswered: BTreeSet<Ticket>,
     replies: BTreeMap<Ticket, Reply>,
@@ -73,7 +89,14 @@ impl Stage {
 
     /// Creates or re-creates a topic, without telling the coordinator.
     pub fn create_topic(&mut self, name: &str) {
-        self.topics.0.insert(name.to_owned(), TopicId::random(&mut self.rng));
+        self.topics.0.insert(name.to_owned(), (TopicId::random(&mut self.rng), PARTITIONS));
+    }
+
+    /// Creates or grows a topic.
+    pub fn provide(&mut self, name: &str, partitions: i32) {
+        let fresh = (TopicId::random(&mut self.rng), 0);
+        self.topics.0.entry(name.to_owned()).or_insert(fresh).1 = partitions;
+        self.coordinator.partitions_added();
     }
 
     pub fn delete_topic(&mut self, name: &str) {

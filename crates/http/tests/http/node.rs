@@ -84,6 +84,7 @@ impl Node {
             group_id: group.to_owned(),
             member: Identity::default(),
             generation: -1,
+            dialect: Default::default(),
             retention: None,
             offsets: [(topic.to_owned(), offsets)].into(),
         };

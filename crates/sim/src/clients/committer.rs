@@ -56,6 +56,7 @@ async fn commit(cluster: &Cluster, broker: &Broker, key: Key, value: i64) -> Opt
         group_id: GROUP.into(),
         member: Default::default(),
         generation: -1,
+        dialect: Default::default(),
         retention: None,
         offsets: [(key.0.clone(), [(key.1, position)].into())].into(),
     };
@@ -70,8 +71,10 @@ async fn commit(cluster: &Cluster, broker: &Broker, key: Key, value: i64) -> Opt
 /// A coordinator that is deposed meanwhile may answer from the past, as Kafka's does.
 async fn fetch(cluster: &Cluster, broker: &Broker) -> Option<()> {
     let (id, (epoch, before)) = (home(broker)?, coordinating(broker)?);
-    let answer =
-        broker.group(FetchOffsets { group_id: GROUP.into(), partitions: None }).await.ok()?;
+    let answer = broker
+        .group(FetchOffsets { group_id: GROUP.into(), member: None, partitions: None })
+        .await
+        .ok()?;
     let (_, after) = coordinating(broker).filter(|(now, _)| *now == epoch)?;
     let mut values = BTreeMap::new();
     for (topic, positions) in answer {

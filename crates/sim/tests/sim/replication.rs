@@ -264,7 +264,7 @@ fn a_coordinator_writes_nothing_once_its_leadership_has_left_and_returned() {
         assert!(!commit.is_finished());
 
         assert_eq!(commit.await.unwrap().unwrap_err().code, ErrorCode::NotCoordinator);
-        let fetch = FetchOffsets { group_id: "group".into(), partitions: None };
+        let fetch = FetchOffsets { group_id: "group".into(), member: None, partitions: None };
         assert_eq!(stage.broker(A).group(fetch).await, Ok([].into()));
         assert_eq!(stage.replica(A).stats().end, Offset(0));
     });
@@ -286,6 +286,7 @@ fn commit_of(offset: Offset) -> Commit {
         group_id: "group".into(),
         member: Default::default(),
         generation: -1,
+        dialect: Default::default(),
         retention: None,
         offsets: [(TOPIC.to_owned(), [(0, position)].into())].into(),
     }

@@ -85,6 +85,11 @@ shapes! {
         TEXT, TEXT.until(2),
         array::<leave_group_request::MemberIdentity>(&[TEXT, TEXT, TEXT.since(5)]).since(3),
     ];
+    ConsumerGroupHeartbeatRequest = [
+        TEXT, TEXT, I32, TEXT, TEXT, I32, TEXTS, TEXT.since(1), TEXT,
+        array::<consumer_group_heartbeat_request::TopicPartitions>(&[UUID, I32S]),
+    ];
+    ConsumerGroupDescribeRequest = [TEXTS, BOOL];
     DescribeGroupsRequest = [TEXTS, BOOL.since(3)];
     ListGroupsRequest = [TEXTS.since(4), TEXTS.since(5)];
     DeleteGroupsRequest = [TEXTS];

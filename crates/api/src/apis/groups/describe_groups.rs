@@ -31,13 +31,15 @@ impl Handler for DescribeGroupsRequest {
 
 async fn describe(call: &Call, id: GroupId) -> DescribedGroup {
     let dead = DescribedGroup::default().with_group_state(text("Dead"));
-    let group = match call.broker().group(Describe { group_id: id.to_string() }).await {
-        Ok(Some(description)) => described(description),
-        Ok(None) if call.version < NOT_FOUND_SINCE => dead,
-        Ok(None) => {
-            let cause = format!("Group {} not found.", id.as_str());
-            refused(dead, Refusal::new(ErrorCode::GroupIdNotFound, cause), call.version)
-        }
+    let not_found =
+        || Refusal::new(ErrorCode::GroupIdNotFound, format!("Group {} not found.", id.as_str()));
+    let found = call.broker().group(Describe { group_id: id.to_string() }).await;
+    let group = match found.and_then(|found| found.ok_or_else(not_found)) {
+        Ok(description) => described(description),
+        Err(refusal) if refusal.code == ErrorCode::GroupIdNotFound => match call.version {
+            NOT_FOUND_SINCE.. => refused(dead, refusal, call.version),
+            _ => dead,
+        },
         Err(refusal) => refused(DescribedGroup::default(), refusal, call.version),
     };
     group.with_group_id(id)

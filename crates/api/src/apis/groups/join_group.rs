@@ -1,14 +1,14 @@
 //! JoinGroup: waits for the group's next generation.
 
 use bytes::Bytes;
-use carril_groups::{Client, Dialect, Join, JoinOutcome, Joined, Protocol, Subscription};
+use carril_groups::{Dialect, Join, JoinOutcome, Joined, Protocol, Subscription};
 use carril_wire::ErrorCode;
 use kafka_protocol::messages::join_group_request::JoinGroupRequestProtocol;
 use kafka_protocol::messages::join_group_response::JoinGroupResponseMember;
 use kafka_protocol::messages::{JoinGroupRequest, JoinGroupResponse};
 use kafka_protocol::protocol::StrBytes;
 
-use super::identity;
+use super::{client, identity};
 use crate::apis::fields::{millis, text};
 use crate::call::{Answer, Call, Handler};
 
@@ -33,11 +33,10 @@ impl Handler for JoinGroupRequest {
 }
 
 fn join(request: &JoinGroupRequest, call: &Call) -> Join {
-    let host = format!("/{}", call.client.peer.ip().to_canonical());
     Join {
         group_id: request.group_id.to_string(),
         member: identity(&request.member_id, request.group_instance_id.as_ref()),
-        client: Client { id: call.client_id.to_string(), host },
+        client: client(call),
         session_timeout: millis(request.session_timeout_ms).unwrap_or_default(),
         rebalance_timeout: millis(request.rebalance_timeout_ms),
         protocol_type: request.protocol_type.to_string(),

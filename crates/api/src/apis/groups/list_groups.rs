@@ -11,8 +11,6 @@ use kafka_protocol::protocol::StrBytes;
 use crate::apis::fields::text;
 use crate::call::{Answer, Call, Handler};
 
-const CLASSIC: &str = "classic";
-
 impl Handler for ListGroupsRequest {
     const NAME: &str = "ListGroups";
 
@@ -21,7 +19,8 @@ impl Handler for ListGroupsRequest {
         Answer::Now(match list(&call).await {
             Ok(groups) => {
                 let (states, types) = (filter(&self.states_filter), filter(&self.types_filter));
-                let wanted = |group: &Listing| types(CLASSIC) && states(group.state.name());
+                let wanted =
+                    |group: &Listing| types(group.group_type.name()) && states(group.state.name());
                 response.with_groups(groups.into_iter().filter(wanted).map(listed).collect())
             }
             Err(code) => response.with_error_code(code.code()),
@@ -59,5 +58,5 @@ fn listed(group: Listing) -> ListedGroup {
         .with_group_id(text(group.group_id))
         .with_protocol_type(text(group.protocol_type))
         .with_group_state(text(group.state.name()))
-        .with_group_type(text(CLASSIC))
+        .with_group_type(text(group.group_type.name()))
 }

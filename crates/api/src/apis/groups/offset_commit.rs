@@ -1,6 +1,6 @@
 //! OffsetCommit: stores a group's positions. Pipelined commits share the wait for replication.
 
-use carril_groups::{ByPartition, Commit, Outcome, Partitions, Position};
+use carril_groups::{ByPartition, Commit, CommitDialect, Outcome, Partitions, Position};
 use carril_wire::{ErrorCode, LeaderEpoch, Offset};
 use kafka_protocol::messages::offset_commit_request::OffsetCommitRequestPartition;
 use kafka_protocol::messages::offset_commit_response::{
@@ -12,11 +12,13 @@ use super::{identity, walk};
 use crate::apis::fields::{code, millis, owned};
 use crate::call::{Answer, Call, Handler};
 
+const MEMBER_EPOCHS_SINCE: i16 = 9;
+
 impl Handler for OffsetCommitRequest {
     const NAME: &str = "OffsetCommit";
 
     async fn serve(self, call: Call) -> Answer<Self> {
-        let commit = commit(&self);
+        let commit = commit(&self, call.version);
         let named = commit.offsets.iter();
         let named: Partitions =
             named.map(|(name, all)| (name.clone(), all.keys().copied().collect())).collect();
@@ -31,7 +33,7 @@ impl Handler for OffsetCommitRequest {
     }
 }
 
-fn commit(request: &OffsetCommitRequest) -> Commit {
+fn commit(request: &OffsetCommitRequest, version: i16) -> Commit {
     let mut offsets = ByPartition::new();
     for topic in &request.topics {
         let positions = offsets.entry(topic.name.to_string()).or_default();
@@ -42,6 +44,10 @@ fn commit(request: &OffsetCommitRequest) -> Commit {
         group_id: request.group_id.to_string(),
         member: identity(&request.member_id, request.group_instance_id.as_ref()),
         generation: request.generation_id_or_member_epoch,
+        dialect: match version {
+            MEMBER_EPOCHS_SINCE.. => CommitDialect::MemberEpochs,
+            _ => CommitDialect::Generations,
+        },
         retention: millis(request.retention_time_ms),
         offsets,
     }

@@ -12,7 +12,7 @@ use kafka_protocol::messages::offset_fetch_response::{
 use kafka_protocol::messages::{GroupId, OffsetFetchRequest, OffsetFetchResponse};
 
 use super::walk;
-use crate::apis::fields::{code, text};
+use crate::apis::fields::{code, owned, text};
 use crate::apis::walk::{Walk, distinct, in_waves, merged};
 use crate::call::{Answer, Call, Handler};
 
@@ -42,7 +42,10 @@ async fn one_of_many(call: &Call, group: OffsetFetchRequestGroup) -> OffsetFetch
     let named = group.topics.map(|topics| {
         merged(topics.into_iter().map(|topic| (topic.name, topic.partition_indexes)))
     });
-    let fetch = FetchOffsets { group_id: group.group_id.to_string(), partitions: named };
+    let names_member = group.member_id.is_some() || group.member_epoch >= 0;
+    let member_id = owned(group.member_id.as_ref()).unwrap_or_default();
+    let member = names_member.then_some((member_id, group.member_epoch));
+    let fetch = FetchOffsets { group_id: group.group_id.to_string(), member, partitions: named };
     let positions = call.broker().group(fetch).await;
     OffsetFetchResponseGroup::default()
         .with_group_id(group.group_id)
@@ -60,7 +63,8 @@ async fn only_group(
     let named = topics.map(|topics| {
         merged(topics.into_iter().map(|topic| (topic.name, topic.partition_indexes)))
     });
-    let fetch = FetchOffsets { group_id: group_id.to_string(), partitions: named.clone() };
+    let fetch =
+        FetchOffsets { group_id: group_id.to_string(), member: None, partitions: named.clone() };
     let response = OffsetFetchResponse::default();
     match call.broker().group(fetch).await {
         Ok(positions) => response.with_topics(unbatched(walk(positions), 0)),

@@ -157,7 +157,7 @@ fn partitions_to_share(parties: &[Party], cx: &Context) -> Option<Partitions> {
     let targeted = parties.iter().flat_map(|party| each(&party.member.share.target));
     let topics: BTreeSet<_> = proposed().chain(targeted).map(|(topic, _)| topic).collect();
     let known = topics.into_iter().flat_map(|topic| {
-        (0..cx.topics.find(topic).map_or(0, |(_, count)| count)).map(move |index| (topic, index))
+        (0..cx.metadata.find(topic).map_or(0, |(_, count)| count)).map(move |index| (topic, index))
     });
     let (mut partitions, mut count) = (Partitions::new(), 0);
     for (topic, index) in known.chain(proposed()) {

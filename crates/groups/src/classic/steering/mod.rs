@@ -17,8 +17,9 @@ use carril_wire::{ErrorCode, Refusal, Timestamp};
 use super::members::Member;
 use super::{Classic, Phase};
 use crate::context::Context;
+use crate::moves::{self, Move, invalid};
 use crate::records::{self, Share, StoredSteering, Tenure};
-use crate::{Assignor, ByPartition, Partitions, Roster, Seat, Steer};
+use crate::{Assignor, Partitions, Roster, Seat, Steer};
 
 /// A group that reads more is left to its own assignor.
 const MAX_STEERED_PARTITIONS: usize = 50_000;
@@ -45,7 +46,10 @@ impl Classic {
     pub fn steer(&mut self, steer: &Steer, cx: &mut Context) -> Result<(), Refusal> {
         let roster = self.steerable(steer.generation, cx)?;
         let mut shares = self.present_shares(&roster);
-        redirect(&mut shares, &roster, &steer.moves)?;
+        for Move { topic, index, from, to } in moves::between_members(&roster, &steer.moves)? {
+            shares.entry(from.to_owned()).or_default().give_up((topic, index));
+            shares.entry(to.to_owned()).or_default().aim_at((topic, index));
+        }
         let old = self.members.iter().map(|member| member.share.bytes()).sum();
         self.check_room(old, shares.values().map(Share::bytes).sum(), cx)?;
         self.members.share_out(shares);
@@ -59,13 +63,9 @@ impl Classic {
         let roster = self.roster().filter(|roster| roster.assignor != Assignor::Other);
         let roster =
             roster.ok_or_else(|| invalid("the group has no consumers of a known assignor"))?;
-        let busy = |cause| Err(Refusal::new(ErrorCode::RebalanceInProgress, cause));
-        if generation != self.generation {
-            Err(Refusal::new(ErrorCode::IllegalGeneration, "the group has rebalanced since"))
-        } else if !roster.is_settled {
-            busy("the group is rebalancing")
-        } else if self.has_silent_member(cx) {
-            busy("a static member is silent")
+        moves::check_settled(&roster, generation)?;
+        if self.has_silent_member(cx) {
+            Err(Refusal::new(ErrorCode::RebalanceInProgress, "a static member is silent"))
         } else if roster.seats.iter().flat_map(|s| each(&s.owned)).count() > MAX_STEERED_PARTITIONS
         {
             Err(invalid(format!("the group reads over {MAX_STEERED_PARTITIONS} partitions")))
@@ -160,42 +160,6 @@ impl Classic {
     }
 }
 
-/// Changes the targets of a settled group, if every move is sound.
-fn redirect(
-    shares: &mut BTreeMap<String, Share>,
-    roster: &Roster,
-    moves: &ByPartition<String>,
-) -> Result<(), Refusal> {
-    let seats = || roster.seats.iter();
-    let by_id: BTreeMap<_, _> = seats().map(|seat| (&seat.member.member_id, seat)).collect();
-    let owners: BTreeMap<_, _> =
-        seats().flat_map(|seat| each(&seat.owned).map(move |owned| (owned, seat))).collect();
-    let mut is_change = false;
-    for (topic, index, to) in
-        moves.iter().flat_map(|(t, m)| m.iter().map(move |(i, to)| (t, *i, to)))
-    {
-        let refuse = |cause| invalid(format!("partition {index} of {topic} {cause}"));
-        let from = owners.get(&(topic.as_str(), index)).ok_or_else(|| refuse("has no owner"))?;
-        if !by_id.get(to).is_some_and(|seat| seat.topics.contains(topic)) {
-            return Err(refuse("can only go to a member that subscribes to it"));
-        }
-        if roster.assignor == Assignor::Range && !moves_whole(from, index, to, moves) {
-            return Err(refuse("must stay with that partition of the other topics"));
-        }
-        is_change |= from.member.member_id != *to;
-        shares.entry(from.member.member_id.clone()).or_default().give_up((topic, index));
-        shares.entry(to.clone()).or_default().aim_at((topic, index));
-    }
-    is_change.then_some(()).ok_or_else(|| invalid("no partition would change its owner"))
-}
-
-/// Whether all that a member owns at this index ends up with `to`.
-fn moves_whole(from: &Seat, index: i32, to: &String, moves: &ByPartition<String>) -> bool {
-    from.owned.iter().filter(|(_, owned)| owned.contains(&index)).all(|(topic, _)| {
-        moves.get(topic).and_then(|moves| moves.get(&index)).unwrap_or(&from.member.member_id) == to
-    })
-}
-
 impl Share {
     fn of_topics<'a>(topics: impl IntoIterator<Item = &'a String>) -> Self {
         let target = topics.into_iter().map(|topic| (topic.clone(), [].into())).collect();
@@ -245,8 +209,4 @@ fn each(partitions: &Partitions) -> impl Iterator<Item = Partition<'_>> {
 
 fn contains(partitions: &Partitions, (topic, index): Partition) -> bool {
     partitions.get(topic).is_some_and(|indexes| indexes.contains(&index))
-}
-
-fn invalid(cause: impl Into<String>) -> Refusal {
-    Refusal::new(ErrorCode::InvalidRequest, cause.into())
 }

@@ -1,0 +1,68 @@
+//! Groups topics by their subscribers. Most groups come to one pool, however large they are.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use carril_wire::{PartitionId, TopicId};
+
+use super::Place;
+use crate::consumer::members::Member;
+use crate::consumer::subscriptions::{Subscriptions, partitions_of};
+
+/// Topics that have the same subscribers.
+pub struct Pool {
+    /// With their numbers of partitions, by name.
+    pub topics: Vec<(TopicId, i32)>,
+    /// In ascending order.
+    pub subscribers: Vec<Place>,
+}
+
+impl Pool {
+    pub fn partitions(&self) -> impl Iterator<Item = PartitionId> {
+        self.topics.iter().flat_map(|&(topic, count)| partitions_of(topic, count))
+    }
+}
+
+/// A way to subscribe, which many members may share.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Source<'a> {
+    Names(&'a BTreeSet<String>),
+    Pattern(&'a str),
+}
+
+/// Those with the fewest subscribers come first, because they leave the least choice.
+pub fn of(members: &[&Member], subscriptions: &Subscriptions) -> Vec<Pool> {
+    let mut users = BTreeMap::<Source, Vec<Place>>::new();
+    for (place, Member { profile, .. }) in members.iter().enumerate() {
+        users.entry(Source::Names(&profile.topics)).or_default().push(place);
+        users.entry(Source::Pattern(&profile.pattern)).or_default().push(place);
+    }
+    let (sources, users): (Vec<_>, Vec<_>) = users.into_iter().unzip();
+    let mut pools = BTreeMap::<(usize, Vec<Place>), Vec<_>>::new();
+    for (sources, topics) in by_sources(&sources, subscriptions) {
+        let places: BTreeSet<_> = sources.into_iter().flat_map(|at| &users[at]).copied().collect();
+        pools.entry((places.len(), places.into_iter().collect())).or_default().extend(topics);
+    }
+    pools.into_iter().map(|((_, subscribers), topics)| Pool { topics, subscribers }).collect()
+}
+
+/// The topics, keyed by the positions of the sources that name them.
+fn by_sources(
+    sources: &[Source],
+    subscriptions: &Subscriptions,
+) -> BTreeMap<Vec<usize>, Vec<(TopicId, i32)>> {
+    let mut named_by = BTreeMap::<&String, Vec<usize>>::new();
+    for (at, source) in sources.iter().enumerate() {
+        let note = |name| named_by.entry(name).or_default().push(at);
+        match source {
+            Source::Names(names) => names.iter().for_each(note),
+            Source::Pattern(text) => subscriptions.matching(text).for_each(note),
+        }
+    }
+    let mut topics = BTreeMap::<_, Vec<_>>::new();
+    for (name, sources) in named_by {
+        if let Some(topic) = subscriptions.topics().get(name) {
+            topics.entry(sources).or_default().push(*topic);
+        }
+    }
+    topics
+}

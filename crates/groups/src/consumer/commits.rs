@@ -1,0 +1,43 @@
+//! Who may commit and fetch a group's offsets.
+
+use carril_wire::{ErrorCode, PartitionId};
+
+use super::Consumers;
+use super::members::Member;
+use crate::context::Context;
+use crate::{Commit, CommitDialect, Outcome};
+
+impl Consumers {
+    /// A commit can cross the heartbeat that raises its member's epoch. It is good for the
+    /// partitions that the member has held since the epoch that it names (KIP-1251).
+    pub fn allow_commit(&self, commit: &Commit, cx: &Context) -> Outcome {
+        if commit.generation < 0 && self.members.is_empty() {
+            return Ok(());
+        }
+        let member = self.members.get(&commit.member.member_id);
+        let member = member.ok_or(ErrorCode::UnknownMemberId)?;
+        if commit.dialect == CommitDialect::Generations && !member.is_classic() {
+            return Err(ErrorCode::UnsupportedVersion);
+        }
+        let (sent, holding) = (commit.generation, &member.holding);
+        let has_held = |topic: &str, index| {
+            let partition = cx.metadata.find(topic).map(|(topic, _)| PartitionId { topic, index });
+            // A partition that does not exist gets an error of its own.
+            partition.is_none_or(|id| holding.since(&id).is_some_and(|since| since <= sent))
+        };
+        let has_held_all =
+            || commit.offsets.iter().all(|(topic, all)| all.keys().all(|&at| has_held(topic, at)));
+        let is_good = sent == holding.epoch || (sent < holding.epoch && has_held_all());
+        is_good.then_some(()).ok_or(stale(member))
+    }
+
+    /// For a fetch that names a member.
+    pub fn allow_fetch(&self, member_id: &str, epoch: i32) -> Outcome {
+        let member = self.members.get(member_id).ok_or(ErrorCode::UnknownMemberId)?;
+        (epoch == member.holding.epoch).then_some(()).ok_or(stale(member))
+    }
+}
+
+fn stale(member: &Member) -> ErrorCode {
+    if member.is_classic() { ErrorCode::IllegalGeneration } else { ErrorCode::StaleMemberEpoch }
+}
