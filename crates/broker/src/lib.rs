@@ -37,7 +37,7 @@ pub use client_stats::{ApiStats, ClientStats, LATENCY_BOUNDS};
 pub use control::{QuorumMember, QuorumReport, VoterChange};
 pub use environment::{Environment, Network, Stream};
 pub use error::StartError;
-pub use load::{HotSpots, HotTopics};
+pub use load::{Consumption, HotSpots, HotTopics};
 pub use replica::{
     Acks, Fetched, Leading, Located, Pending, Rates, Read, Receipt, Replica, ReplicaStats, Seek,
     Source, Traffic,

@@ -9,6 +9,7 @@ const EXAMPLES: &str = "\
 Examples:
   carril serve                  Run a broker on localhost:9092
   carril serve --help           Show the broker's flags
+  carril hot                    Show the busiest partitions and keys
   carril balance history        Show what the balancer did, and why
   carril voter list             Show who votes in the local node's cluster
   carril config reference       List every setting";
@@ -45,6 +46,13 @@ pub enum Command {
     Serve(Box<ServeArgs>),
     /// Exit with 0 if a node is ready for clients
     Health(RemoteArgs),
+    /// Show the partitions and keys that get the most records
+    Hot {
+        #[command(flatten)]
+        hot: HotArgs,
+        #[command(flatten)]
+        remote: RemoteArgs,
+    },
     /// Show what the balancer sees, plans and did, or pause it
     Balance {
         #[command(subcommand)]
@@ -75,6 +83,16 @@ pub enum Command {
 pub enum ConfigCommand {
     /// Print every setting with its default and meaning, as Markdown
     Reference,
+}
+
+#[derive(Debug, Args)]
+pub struct HotArgs {
+    /// Look only at this topic, which may be an internal one
+    #[arg(long, value_name = "NAME")]
+    pub topic: Option<String>,
+    /// Show at most N partitions and N keys [default: 20]
+    #[arg(long, value_name = "N")]
+    pub limit: Option<usize>,
 }
 
 #[derive(Debug, Subcommand)]

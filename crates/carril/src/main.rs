@@ -29,6 +29,7 @@ fn run(command: Command) -> Result<(), Box<dyn Error>> {
     match command {
         Command::Serve(args) => serve::run(config::load(&args, std::env::vars_os())?)?,
         Command::Health(args) => remote::health(&args)?,
+        Command::Hot { hot, remote } => remote::hot(hot, &remote)?,
         Command::Voter { command, remote } => remote::voter(command, &remote)?,
         Command::Balance { command, remote } => remote::balance(command, &remote)?,
         Command::Node { command: NodeCommand::Drain(drain), remote } => {

@@ -6,6 +6,7 @@
 pub mod balance;
 mod failure;
 mod health;
+mod hot;
 mod listener;
 mod metrics;
 mod origin;
@@ -13,5 +14,6 @@ mod quorum;
 mod site;
 
 pub use failure::{ErrorBody, ErrorDetail};
+pub use hot::{HOT_PATH, Hot, HotKey, HotQuery, Writes};
 pub use quorum::{Member, QUORUM_PATH, Quorum, VOTERS_PATH, VoterEdit};
 pub use site::{ClientStatsSource, Site};

@@ -1,6 +1,7 @@
 //! The table of routes, and the state that they share.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
@@ -9,14 +10,16 @@ use axum::middleware::from_fn_with_state;
 use axum::routing::{get, post};
 use carril_broker::{Broker, ClientStats};
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
 
 use crate::balance::{self, drain};
 use crate::failure::Failure;
-use crate::{QUORUM_PATH, VOTERS_PATH, health, listener, metrics, origin, quorum};
+use crate::{HOT_PATH, QUORUM_PATH, VOTERS_PATH, health, hot, listener, metrics, origin, quorum};
 
 const MAX_CONNECTIONS: usize = 256;
 const MAX_SCRAPES: usize = 4;
+const MAX_QUEUE_TIME: Duration = Duration::from_secs(2);
 const MAX_BODY_BYTES: usize = 64 << 10;
 
 /// Reads the Kafka listener's figures for a scrape.
@@ -27,7 +30,7 @@ pub type ClientStatsSource = Arc<dyn Fn() -> ClientStats + Send + Sync>;
 pub struct Site {
     pub(crate) broker: Arc<Broker>,
     pub(crate) client_stats: ClientStatsSource,
-    pub(crate) scrapes: Arc<Semaphore>,
+    scrapes: Arc<Semaphore>,
     connections: Arc<Semaphore>,
 }
 
@@ -44,11 +47,19 @@ impl Site {
         listener::serve(listener, self.connections.clone(), self.routes()).await;
     }
 
+    /// Bounds the memory of the requests that gather figures of every partition.
+    pub(crate) async fn turn_to_scrape(&self) -> Result<OwnedSemaphorePermit, Failure> {
+        let turn = timeout(MAX_QUEUE_TIME, self.scrapes.clone().acquire_owned()).await;
+        let busy = || Failure::unavailable("too many scrapes are under way; try again");
+        turn.ok().and_then(Result::ok).ok_or_else(busy)
+    }
+
     fn routes(self) -> Router {
         Router::new()
             .route("/healthz", get(health::live))
             .route("/readyz", get(health::ready))
             .route("/metrics", get(metrics::scrape))
+            .route(HOT_PATH, get(hot::describe))
             .route(QUORUM_PATH, get(quorum::describe))
             .route(VOTERS_PATH, post(quorum::change_voters))
             .route(balance::BALANCE_PATH, get(balance::status::describe))

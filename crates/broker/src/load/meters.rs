@@ -3,6 +3,7 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use carril_load::KeyBudget;
 use carril_metadata::settings::HotKeys;
 use carril_wire::Timestamp;
@@ -10,6 +11,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
+use super::consumption::Paces;
 use crate::{Broker, Replica};
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
@@ -17,6 +19,8 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub(crate) struct Meters {
     pub keys: Arc<KeyBudget>,
+    pub coordinator_wrote: Notify,
+    pub(super) paces: ArcSwap<Paces>,
     /// Each is here once: it enlists when it gets meters, and only a sweep takes them away.
     active: Mutex<Vec<Weak<Replica>>>,
     woken: Notify,

@@ -1,6 +1,7 @@
 //! Reports this node's load, and gathers that of the others.
 
 mod backlog;
+mod consumption;
 mod hot;
 mod meters;
 
@@ -8,11 +9,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use carril_load::{LoadReport, Rate};
+use carril_load::LoadReport;
 use carril_wire::NodeId;
 
 use crate::peer::question::{LedTraffic, ReportLoad};
 use crate::{Broker, Rates};
+pub use consumption::Consumption;
 pub use hot::{HotSpots, HotTopics};
 pub(crate) use meters::Meters;
 
@@ -43,17 +45,17 @@ impl Broker {
     }
 
     pub(crate) fn own_led_traffic(&self) -> Rates {
-        let (view, mut written, mut read) = (self.view(), Rate::default(), Rate::default());
+        let (view, mut sum) = (self.view(), Rates::default());
         for replica in view.replicas() {
             if let Some(rates) = replica.rates().filter(|_| replica.led_epoch().is_some()) {
-                written += rates.written;
-                read += rates.read;
+                sum.written += rates.written;
+                sum.read += rates.read;
             }
         }
-        Rates { written, read }
+        sum
     }
 
     pub(crate) async fn keep_meters(self: Arc<Self>) {
-        tokio::join!(biased; self.follow_hot_keys_setting(), self.sweep_meters());
+        tokio::join!(biased; self.follow_hot_keys_setting(), self.sweep_meters(), self.follow_commits());
     }
 }

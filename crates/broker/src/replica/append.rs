@@ -77,6 +77,7 @@ impl Replica {
         batch: CheckedBatch,
     ) -> Result<Receipt, Refusal> {
         let wall = self.services.clock.wall();
+        self.services.meters.coordinator_wrote.notify_one();
         let terms = Terms { acks: Acks::All, epoch: Some(epoch), wall };
         self.append(batch, Sample::default(), terms).await
     }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{Replica, Role, State};
 
 /// Traffic over the last few seconds. Peers exchange it in a positional encoding.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Rates {
     pub written: Rate,
     pub read: Rate,

@@ -2,6 +2,7 @@
 
 mod balance;
 mod drain;
+mod hot;
 mod node;
 mod table;
 mod units;
@@ -17,6 +18,7 @@ use serde_json::json;
 
 pub use self::balance::balance;
 pub use self::drain::drain;
+pub use self::hot::hot;
 use self::node::Node;
 pub use self::voter::voter;
 use crate::cli::RemoteArgs;

@@ -129,6 +129,13 @@ impl From<std::time::Duration> for Value<'_> {
     }
 }
 
+/// Rates and shares are estimates, so more than three decimals would be noise.
+impl From<f32> for Value<'_> {
+    fn from(estimate: f32) -> Self {
+        Self::Real((f64::from(estimate) * 1000.0).round() / 1000.0)
+    }
+}
+
 impl<'a> From<&'a str> for Value<'a> {
     fn from(text: &'a str) -> Self {
         Self::Text(text)

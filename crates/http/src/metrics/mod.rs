@@ -2,18 +2,20 @@
 //!
 //! The page is never held whole, since it grows with groups times partitions.
 
+mod balancer;
 mod clients;
 mod cluster;
 mod family;
 mod groups;
+mod load;
 mod partitions;
 mod process;
+mod progress;
 mod snapshot;
 #[cfg(test)]
 mod tests;
 
 use std::convert::Infallible;
-use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::State;
@@ -21,7 +23,6 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use futures_util::stream::poll_fn;
 use tokio::sync::mpsc::{self, Sender};
-use tokio::time::timeout;
 
 use self::family::Family;
 use self::snapshot::Snapshot;
@@ -30,12 +31,9 @@ use crate::failure::Failure;
 
 const TEXT_FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
 const CHUNK_BYTES: usize = 32 << 10;
-const MAX_QUEUE_TIME: Duration = Duration::from_secs(2);
 
 pub(crate) async fn scrape(State(site): State<Site>) -> Result<impl IntoResponse, Failure> {
-    let Ok(Ok(turn)) = timeout(MAX_QUEUE_TIME, site.scrapes.clone().acquire_owned()).await else {
-        return Err(Failure::unavailable("too many scrapes are under way; try again"));
-    };
+    let turn = site.turn_to_scrape().await?;
     let snapshot = Snapshot::take(&site).await;
     let (sender, mut chunks) = mpsc::channel(1);
     tokio::spawn(async move {
@@ -50,7 +48,10 @@ fn families() -> Vec<&'static Family> {
     let tables = [
         clients::FAMILIES,
         partitions::FAMILIES,
+        load::FAMILIES,
         groups::FAMILIES,
+        progress::FAMILIES,
+        balancer::FAMILIES,
         cluster::FAMILIES,
         process::FAMILIES,
     ];

@@ -1,17 +1,20 @@
 //! Gathers the figures of one scrape.
 
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use carril_broker::{Broker, ClientStats, NodeStats, Replica, ReplicaStats};
+use carril_broker::{Broker, ClientStats, NodeStats, Rates, Replica, ReplicaStats};
 use carril_disk::Space;
 use carril_groups::{GroupStats, Stats};
 use carril_metadata::Image;
 use carril_wire::{NodeId, Offset, PartitionId};
 use tokio::time::timeout;
 
+use super::load::{Busy, busiest};
 use super::process::Process;
+use super::progress::Progress;
 use crate::Site;
 
 /// A stuck disk or coordinator costs its own figures, not the page: that is when it is needed most.
@@ -29,8 +32,19 @@ pub(super) struct Snapshot {
     pub groups: Vec<GroupStats>,
     /// Of the partitions for which those groups have committed.
     pub watermarks: BTreeMap<PartitionId, Offset>,
+    pub progress: Progress,
+    pub busiest: Capped<Busy>,
+    pub led_traffic: BTreeMap<NodeId, Option<Rates>>,
+    pub balance_mode: String,
+    pub is_balancer_paused: bool,
     pub space: Option<Space>,
     pub process: Process,
+}
+
+/// What `carril.metrics.max.partitions` lets through.
+pub(super) struct Capped<T> {
+    pub shown: Vec<T>,
+    pub omitted: usize,
 }
 
 /// One of this node's replicas.
@@ -55,8 +69,18 @@ impl Snapshot {
         let view = broker.view();
         let consumed: BTreeSet<_> =
             positions(&groups).filter_map(|position| position.partition(&view.image)).collect();
+        let (watermarks, progress, led_traffic) = tokio::join!(
+            broker.watermarks(consumed),
+            Progress::take(broker, &view, &groups),
+            broker.led_traffic(),
+        );
         Self {
-            watermarks: broker.watermarks(consumed).await,
+            watermarks,
+            progress,
+            busiest: busiest(&view),
+            led_traffic,
+            balance_mode: view.settings.balance_mode.to_string(),
+            is_balancer_paused: view.settings.balance_paused,
             me: broker.me().id,
             is_ready: broker.is_ready(),
             reaches_controller: broker.reaches_controller(),
@@ -68,6 +92,18 @@ impl Snapshot {
             space: space.ok().and_then(Result::ok),
             process: Process::read(),
         }
+    }
+}
+
+impl<T> Capped<T> {
+    /// Keeps those that come first in `order`.
+    pub fn new(mut all: Vec<T>, cap: usize, order: impl FnMut(&T, &T) -> Ordering) -> Self {
+        let omitted = all.len().saturating_sub(cap);
+        if omitted > 0 {
+            all.sort_by(order);
+            all.truncate(cap);
+        }
+        Self { shown: all, omitted }
     }
 }
 

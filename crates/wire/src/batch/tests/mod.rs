@@ -3,6 +3,7 @@
 mod admission;
 mod compression;
 mod format;
+mod sampling;
 
 use std::io::Write;
 use std::ops::ControlFlow;

@@ -1,0 +1,50 @@
+//! `carril hot`: shows the partitions and keys that get the most records.
+
+use carril_http::{HOT_PATH, Hot, HotKey, HotQuery, Writes};
+
+use super::table::table;
+use super::units::{bytes_per_s, figure};
+use super::{Node, PATIENCE, RemoteError, present};
+use crate::cli::{HotArgs, RemoteArgs};
+use crate::logging::Escaped;
+
+const HEADINGS: [&str; 5] = ["TOPIC", "PARTITION", "RECORDS/S", "BYTES", "SHARE"];
+
+pub fn hot(HotArgs { topic, limit }: HotArgs, args: &RemoteArgs) -> Result<(), RemoteError> {
+    let node = Node::locate(args, PATIENCE)?;
+    present(args, &node.call(node.query(HOT_PATH, HotQuery { topic, limit }))?, report);
+    Ok(())
+}
+
+fn report(Hot { partitions, keys, silent_nodes }: &Hot) -> String {
+    let mut sections = match partitions.as_slice() {
+        [] => vec!["Nothing has been written in the last few seconds.".to_owned()],
+        _ => vec![table(HEADINGS, partitions.iter().map(row)), key_table(keys)],
+    };
+    let silence = |node| format!("Node {node} did not answer, so what it leads is left out.");
+    sections.extend(silent_nodes.iter().map(silence));
+    sections.join("\n\n")
+}
+
+fn key_table(keys: &[HotKey]) -> String {
+    if keys.is_empty() {
+        return "No key stands out, or carril.hot.keys is off.".to_owned();
+    }
+    // In quotes, so that blanks show, and with all that a terminal would act on escaped.
+    let rows = keys.iter().map(|HotKey { writes, key }| and(row(writes), format!("{key:?}")));
+    table(and(HEADINGS, "KEY"), rows)
+}
+
+fn row(writes: &Writes) -> [String; 5] {
+    [
+        Escaped(&writes.topic).to_string(),
+        writes.partition.to_string(),
+        figure(writes.records_per_s.into()),
+        bytes_per_s(writes.bytes_per_s.into()),
+        format!("{:.1}%", writes.share * 100.0),
+    ]
+}
+
+fn and<T>([a, b, c, d, e]: [T; 5], last: T) -> [T; 6] {
+    [a, b, c, d, e, last]
+}
