@@ -237,9 +237,11 @@ class _Reader:
 
 
 @contextmanager
-def traffic(cluster: Cluster, topic: str, partitions: int = 3) -> Iterator[Workload]:
+def traffic(
+    cluster: Cluster, topic: str, partitions: int = 3, replicas: int = -1
+) -> Iterator[Workload]:
     """Creates a topic and keeps clients on it. Then checks their history and the replicas."""
-    cluster.create_topic(topic, partitions, {"segment.bytes": 256 << 10})
+    cluster.create_topic(topic, partitions, {"segment.bytes": 256 << 10}, replicas)
     with closing(Workload(cluster, topic, partitions)) as workload:
         for _ in range(2):
             workload.add_writer()

@@ -13,7 +13,7 @@ use carril_controller::{AlterConfig, Command, ConfigChange, ConfigResource, Draf
 use carril_metadata::settings::TopicSettings;
 use carril_metadata::{Change, Image, Overrides, Resource};
 use carril_quorum::ProposeError;
-use carril_wire::{ErrorCode, Refusal};
+use carril_wire::{ErrorCode, NodeId, Refusal};
 
 use crate::Broker;
 use crate::forward::unknown_outcome;
@@ -78,7 +78,7 @@ impl Broker {
     fn draft(&self, image: &Image, commands: &[Command]) -> (Option<Change>, Decisions) {
         let mut rng = self.rng();
         let mut draft =
-            Draft::new(image.clone(), &self.startup, &mut rng).sparing(self.peers.outdated());
+            Draft::new(image.clone(), &self.startup, &mut rng).sparing(self.outdated(commands));
         if let Some(cluster) = self.peers.me().cluster {
             drop(draft.decide(Found(cluster).into()));
         }
@@ -98,6 +98,15 @@ impl Broker {
         }
         self.pin_min_isr(&mut draft);
         (draft.finish(), Decisions { version: image.version(), outcomes })
+    }
+
+    /// A node of an older release, among those that are registered or about to be.
+    fn outdated(&self, commands: &[Command]) -> Option<NodeId> {
+        let mut joining = commands.iter().filter_map(|command| match command {
+            Command::Register(register) => Some(register.node.id),
+            _ => None,
+        });
+        self.peers.outdated().or_else(|| joining.find(|node| self.peers.is_outdated(*node)))
     }
 
     /// Leaders and the controller must agree on when the watermark stands still, so a cluster of

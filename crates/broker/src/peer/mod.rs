@@ -98,10 +98,20 @@ impl Peers {
         nodes
     }
 
+    /// The newest committed metadata.
+    pub fn image(&self) -> Arc<Image> {
+        self.image.get()
+    }
+
     /// A registered node that runs an older release, if one is known to.
     pub fn outdated(&self) -> Option<NodeId> {
         let image = self.image.get();
         self.outdated.lock().iter().copied().find(|node| image.node(*node).is_some())
+    }
+
+    /// The same for a node that need not be registered yet.
+    pub fn is_outdated(&self, node: NodeId) -> bool {
+        self.outdated.lock().contains(&node)
     }
 
     fn note_protocol(&self, node: NodeId, protocol: u16) {

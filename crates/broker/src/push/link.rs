@@ -11,7 +11,7 @@ use carril_wire::Incarnation;
 use tokio::time::{Instant, Sleep, sleep, timeout};
 
 use super::message::{Push, Receipt};
-use super::{Link, Links, Throttle, Throttles, Verdict};
+use super::{Link, Links, Room, Throttle, Throttles, Verdict};
 use crate::backoff::Backoff;
 use crate::latest::Latest;
 use crate::peer::Peers;
@@ -32,6 +32,7 @@ pub(super) struct Sender {
     peers: Arc<Peers>,
     views: Arc<Latest<View>>,
     throttle: Arc<Throttle>,
+    balancing: Arc<Throttle>,
     connection: Option<Connection>,
     /// What the follower's throttle has left.
     allowance: u64,
@@ -81,6 +82,7 @@ impl Sender {
             peers: links.peers.clone(),
             views: links.views.clone(),
             throttle: links.sending.clone(),
+            balancing: links.balancing.clone(),
             connection: None,
             allowance: 0,
             stalled: Vec::new(),
@@ -149,12 +151,16 @@ impl Sender {
         {
             let throttles =
                 if lane == Lane::CatchUp { replica.throttles(node) } else { Throttles::default() };
-            let max_bytes = self.room(throttles, view);
-            let Some(mut parcel) = replica.next_parcel(node, lane, max_bytes).await else {
+            let backlog_bytes = self.backlog_room(&replica, view);
+            let room = Room { bytes: self.room(throttles, view), backlog_bytes };
+            let Some(mut parcel) = replica.next_parcel(node, lane, room).await else {
                 continue;
             };
             parcel.item.is_throttled = throttles.follower;
             self.spend(throttles, parcel.payload.len());
+            if parcel.is_backlog {
+                self.balancing.spend(parcel.payload.len());
+            }
             size += parcel.payload.len();
             items.push(parcel.item);
             payload.extend(Some(parcel.payload).filter(|bytes| !bytes.is_empty()));
@@ -170,6 +176,16 @@ impl Sender {
             throttles.follower.then_some(self.allowance),
         ];
         limits.into_iter().flatten().fold(MAX_PARTITION_BYTES as u64, u64::min) as usize
+    }
+
+    /// The view is no guide to what is moving: a replica takes its role before that is published.
+    fn backlog_room(&self, replica: &Replica, view: &View) -> Option<usize> {
+        let is_copy = self.link.lane == Lane::CatchUp;
+        let rate = view.settings.balance_throttled_rate.filter(|_| is_copy)?;
+        let (image, id) = (self.peers.image(), replica.id());
+        let moved = image.mover(id).and(image.partition(id))?;
+        let allowance = || self.balancing.allowance(Some(rate)).min(MAX_PARTITION_BYTES as u64);
+        moved.adding.contains(&self.link.node).then(|| allowance() as usize)
     }
 
     fn spend(&mut self, throttles: Throttles, bytes: usize) {

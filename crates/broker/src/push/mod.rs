@@ -23,7 +23,7 @@ use crate::tasks::Tasks;
 use crate::{Replica, View};
 pub(crate) use message::{Item, Verdict};
 use throttle::Throttle;
-pub(crate) use throttle::Throttles;
+pub(crate) use throttle::{Room, Throttles};
 
 /// This node's links, each started when it is first needed.
 pub(crate) struct Links {
@@ -33,6 +33,8 @@ pub(crate) struct Links {
     running: Mutex<BTreeMap<(NodeId, Lane), Arc<Link>>>,
     sending: Arc<Throttle>,
     receiving: Throttle,
+    /// For the balancer's moves, apart from the two that operators set.
+    balancing: Arc<Throttle>,
 }
 
 /// The replicas that have something for one follower, on one lane.
@@ -51,8 +53,8 @@ struct Queue {
 
 impl Links {
     pub fn new(peers: Arc<Peers>, tasks: Arc<Tasks>, views: Arc<Latest<View>>) -> Self {
-        let (running, sending, receiving) = Default::default();
-        Self { peers, tasks, views, running, sending, receiving }
+        let (running, sending, receiving, balancing) = Default::default();
+        Self { peers, tasks, views, running, sending, receiving, balancing }
     }
 
     pub fn to(&self, node: NodeId, lane: Lane) -> Arc<Link> {

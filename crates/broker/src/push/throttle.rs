@@ -13,6 +13,14 @@ pub(crate) struct Throttles {
     pub follower: bool,
 }
 
+/// How many bytes of one replica a message may carry.
+#[derive(Clone, Copy)]
+pub(crate) struct Room {
+    pub bytes: usize,
+    /// In a move by the balancer: of the records that were there before it began.
+    pub backlog_bytes: Option<usize>,
+}
+
 /// A token bucket that may go into debt, since a batch is sent whole. The rate is an argument, so
 /// a new one takes effect at once.
 #[derive(Default)]

@@ -1,5 +1,6 @@
 //! A leader's dealings with its followers.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use carril_replication::{Epochs, Lane, Proposal, Step, Ticket, Urgency};
 use carril_wire::{Incarnation, LeaderEpoch, NodeId, Offset};
 
 use super::{Replica, Role, Shape, State};
-use crate::push::{Item, Link, Throttles, Verdict};
+use crate::push::{Item, Link, Room, Throttles, Verdict};
 
 /// How long a proposal for the in-sync set may go without effect before it is sent again.
 pub(crate) const PROPOSAL_RETRY: Duration = Duration::from_millis(500);
@@ -18,6 +19,38 @@ pub(crate) const PROPOSAL_RETRY: Duration = Duration::from_millis(500);
 pub(super) struct Outbox {
     link: Arc<Link>,
     queued: Option<Urgency>,
+    /// In a move by the balancer: by how many records the follower has yet to gain on the log's end.
+    backlog: Option<i64>,
+}
+
+/// How far one parcel may read.
+struct Stretch {
+    until: Offset,
+    max_bytes: usize,
+    is_backlog: bool,
+}
+
+impl Outbox {
+    /// The balancer's throttle limits only how fast the follower gains. Without allowance it still
+    /// keeps pace with new writes, so a move ends however fast those come.
+    fn stretch(&mut self, lacking: Range<Offset>, room: Room) -> Stretch {
+        let whole = Stretch { until: lacking.end, max_bytes: room.bytes, is_backlog: false };
+        let Some(allowance) = room.backlog_bytes else {
+            self.backlog = None;
+            return whole;
+        };
+        match *self.backlog.get_or_insert(lacking.end.0 - lacking.start.0) {
+            ..=0 => whole,
+            backlog if allowance == 0 => {
+                Stretch { until: Offset(lacking.end.0 - backlog), ..whole }
+            }
+            _ => Stretch { max_bytes: room.bytes.min(allowance), is_backlog: true, ..whole },
+        }
+    }
+}
+
+fn outbox(outboxes: &mut [Outbox], node: NodeId, lane: Lane) -> Option<&mut Outbox> {
+    outboxes.iter_mut().find(|outbox| outbox.link.leads_to(node, lane))
 }
 
 /// A step for a follower, with what it needs to carry it out.
@@ -27,6 +60,8 @@ pub(crate) struct Parcel {
     pub payload: Bytes,
     /// The follower needs more than this brings, so asking it again at once would only spin.
     pub is_starved: bool,
+    /// It counts against the balancer's throttle.
+    pub is_backlog: bool,
 }
 
 impl Replica {
@@ -36,7 +71,8 @@ impl Replica {
         for (node, lane, urgency) in leader.wanting(Shape(log).position()) {
             let index = outboxes.iter().position(|outbox| outbox.link.leads_to(node, lane));
             let index = index.unwrap_or_else(|| {
-                outboxes.push(Outbox { link: self.services.links.to(node, lane), queued: None });
+                let link = self.services.links.to(node, lane);
+                outboxes.push(Outbox { link, queued: None, backlog: None });
                 outboxes.len() - 1
             });
             let outbox = &mut outboxes[index];
@@ -61,24 +97,35 @@ impl Replica {
         self: &Arc<Self>,
         node: NodeId,
         lane: Lane,
-        max_bytes: usize,
+        room: Room,
     ) -> Option<Parcel> {
         let (mut parcel, reader, base_state) = {
             let state = &mut *self.state.lock();
-            let parcel = self.begin_parcel(state, node, lane)?;
+            let mut parcel = self.begin_parcel(state, node, lane)?;
             let (log, step) = (&state.log, parcel.item.step);
+            let outbox = outbox(&mut state.outboxes, node, lane)?;
             let reader = match step {
                 Step::Append { after } if after.end < log.end() => {
-                    Some(log.reader(after.end, log.end(), max_bytes, FirstBatch::Whole))
+                    let Stretch { until, max_bytes, is_backlog } =
+                        outbox.stretch(after.end..log.end(), room);
+                    parcel.is_backlog = is_backlog;
+                    Some((after.end, log.reader(after.end, until, max_bytes, FirstBatch::Whole)))
                 }
-                _ => None,
+                _ => {
+                    outbox.backlog = None;
+                    None
+                }
             };
             (parcel, reader, matches!(step, Step::Reset { .. }).then(|| log.base_state()))
         };
-        if let Some(reader) = reader {
-            if let Some(reader) = reader.ok().filter(|_| max_bytes > 0) {
-                parcel.payload =
-                    self.collect(reader).await.map(|chunk| chunk.bytes).unwrap_or_default();
+        if let Some((from, reader)) = reader {
+            if let Some(reader) = reader.ok().filter(|_| room.bytes > 0)
+                && let Ok(chunk) = self.collect(reader).await
+            {
+                parcel.payload = chunk.bytes;
+                if parcel.is_backlog {
+                    self.shorten_backlog(node, lane, chunk.next.0 - from.0);
+                }
             }
             parcel.is_starved = parcel.payload.is_empty();
         } else if let Some(job) = base_state {
@@ -91,8 +138,14 @@ impl Replica {
         Some(parcel)
     }
 
+    fn shorten_backlog(&self, node: NodeId, lane: Lane, records: i64) {
+        if let Some(outbox) = outbox(&mut self.state.lock().outboxes, node, lane) {
+            outbox.backlog = outbox.backlog.map(|backlog| backlog - records);
+        }
+    }
+
     fn begin_parcel(&self, state: &mut State, node: NodeId, lane: Lane) -> Option<Parcel> {
-        state.outboxes.iter_mut().find(|outbox| outbox.link.leads_to(node, lane))?.queued = None;
+        outbox(&mut state.outboxes, node, lane)?.queued = None;
         let Role::Leading(leader) = &mut state.role else { return None };
         let (ticket, step) =
             leader.send(node, lane, &Shape(&state.log), self.services.clock.steady())?;
@@ -106,7 +159,7 @@ impl Replica {
             payload_len: 0,
             is_throttled: false,
         };
-        Some(Parcel { ticket, item, payload: Bytes::new(), is_starved: false })
+        Some(Parcel { ticket, item, payload: Bytes::new(), is_starved: false, is_backlog: false })
     }
 
     /// Takes what a follower's `run` said to a parcel, or `None` if it said nothing.
