@@ -1,22 +1,38 @@
 //! Runs the consumer planner for the groups that this node coordinates.
+//!
+//! One task serves them all. Each round it surveys the coordinators, asks the leaders where their
+//! logs end, shows each group to its planner, and has the coordinator carry out what that plans.
+
+mod chronicle;
+mod coverage;
+mod sighting;
+mod steward;
+mod watcher;
 
 use std::sync::Arc;
 
 use super::GroupOutlook;
 use crate::Broker;
+use crate::latest::Latest;
+use watcher::Watcher;
 
-/// What the planner remembers of each group.
+/// What the last round made of the groups, those that lag most first.
 #[derive(Default)]
-pub(crate) struct GroupBalancer;
+pub(crate) struct GroupBalancer(Latest<Vec<GroupOutlook>>);
 
 impl Broker {
     /// Runs for as long as the node does.
     pub(crate) async fn balance_groups(self: Arc<Self>) {
-        let _ = &self.group_balancer; // SKELETON
+        let mut watcher = Watcher::new(self.clone());
+        loop {
+            let round = watcher.round().await;
+            self.group_balancer.0.set(round.outlooks);
+            tokio::time::sleep(round.pause).await;
+        }
     }
 
     /// The latest view of at most `limit` watched groups, those that lag most first.
     pub(crate) fn group_outlooks(&self, limit: usize) -> Vec<GroupOutlook> {
-        Vec::with_capacity(limit) // SKELETON
+        self.group_balancer.0.get().iter().take(limit).cloned().collect()
     }
 }
