@@ -25,8 +25,9 @@ const DATA_DIR: &str = "/data";
 pub(crate) const DAWN: Timestamp = Timestamp(1_800_000_000_000);
 const USUAL_DISK_DELAY_MS: Range<u64> = 0..3;
 
-/// Short enough for much to happen in a few seconds.
-const SETTINGS: [(&str, &str); 8] = [
+/// Short enough for much to happen in a few seconds. Partitions stay where a scenario puts them.
+const SETTINGS: [(&str, &str); 9] = [
+    ("carril.balance.mode", "off"),
     ("log.dirs", DATA_DIR),
     ("log.segment.bytes", "4096"),
     ("log.index.interval.bytes", "512"),

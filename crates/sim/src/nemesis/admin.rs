@@ -23,7 +23,7 @@ pub(super) const TOPICS: [(&str, &[(&str, &str)]); 3] = [
 pub(super) const COMMITTED_TOPIC: (&str, i32) = ("plain", 2);
 /// The topic that is deleted and created again.
 const SCRATCH: &str = "scratch";
-const RETRY: Duration = Duration::from_millis(200);
+pub(super) const RETRY: Duration = Duration::from_millis(200);
 
 impl Nemesis {
     pub(super) async fn create_topics(self: Arc<Self>) {

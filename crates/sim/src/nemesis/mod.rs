@@ -4,6 +4,7 @@
 //! often enough to meet.
 
 mod admin;
+mod balancing;
 mod envelope;
 mod faults;
 
@@ -61,6 +62,7 @@ const FAULTS: &[(usize, Fault)] = faults![
     1 recreate_topic,
     2 change_voters,
     1 add_node,
+    2 drain,
 ];
 
 struct Nemesis {
@@ -114,7 +116,8 @@ impl Nemesis {
             ("log.flush.offset.checkpoint.interval.ms", "300", 0.3),
         ];
         let chosen = choices.into_iter().filter(|(.., share)| rng.f32() < *share);
-        let settings = chosen.map(|(name, value, _)| (name, value)).collect();
+        let mut settings: Vec<_> = chosen.map(|(name, value, _)| (name, value)).collect();
+        settings.extend(balancing::settings(&mut rng));
         let envelope = Mutex::new(Envelope::new(&mut rng));
         let (cluster, rng, claimed) = (cluster.clone(), Mutex::new(rng), Mutex::default());
         Arc::new(Self { cluster, rng, voters, settings, envelope, claimed })
@@ -169,6 +172,7 @@ impl Nemesis {
         let flaw = || self.cluster.check_whole().err().unwrap_or_default();
         crate::trace::require!(ended.is_ok(), ClusterConverges, "admin work is stuck; {}", flaw());
         self.replace_lost_voters().await;
+        self.pause_balancer().await;
     }
 
     fn draw<T>(&self, draw: impl FnOnce(&mut fastrand::Rng) -> T) -> T {

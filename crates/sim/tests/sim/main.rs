@@ -1,5 +1,6 @@
 //! The random runs, and scripted scenarios on the same simulator.
 
+mod balancing;
 mod disks;
 mod failover;
 mod membership;

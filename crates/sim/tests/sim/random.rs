@@ -1,6 +1,10 @@
 //! Runs in which the seed decides everything.
 
-use carril_sim::{chaos, first_failure, simulate, wanted_seeds};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use carril_metadata::Verdict;
+use carril_sim::{Cluster, chaos, first_failure, simulate, wanted_seeds};
 
 /// Few enough for an unoptimised build. The Makefile asks for more.
 const DEFAULT_SEEDS: u64 = 8;
@@ -22,4 +26,23 @@ fn a_seed_replays_exactly() {
     let (first, second) = (hashes(), std::thread::spawn(hashes).join().unwrap());
     assert_eq!(first, second);
     assert_ne!(first[0], first[1]);
+}
+
+#[test]
+fn the_balancer_takes_part_in_random_runs() {
+    let mut missing = BTreeSet::from(["leader_traffic", "drain", "dead_node"]);
+    for seed in 0..200 {
+        let run = async |cluster: &Arc<Cluster>| {
+            chaos(cluster).await;
+            for (_, decision) in cluster.image().history().iter() {
+                missing
+                    .retain(|cause| decision.verdict != Verdict::Move || decision.cause != *cause);
+            }
+        };
+        simulate(seed, run).unwrap();
+        if missing.is_empty() {
+            return;
+        }
+    }
+    panic!("nothing moved for {missing:?}");
 }
