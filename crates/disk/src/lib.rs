@@ -84,6 +84,8 @@ pub struct Entry {
 pub struct Space {
     pub total: u64,
     pub usable: u64,
+    /// Less than the rest, where blocks are reserved or a quota applies.
+    pub used: u64,
 }
 
 /// An I/O error that names its file.

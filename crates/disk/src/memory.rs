@@ -180,7 +180,8 @@ impl Disk for MemoryDisk {
 
     fn space(&self, _: &Path) -> io::Result<Space> {
         let machine = self.machine.lock();
-        Ok(Space { total: machine.space_limit.unwrap_or(UNLIMITED_BYTES), usable: machine.room() })
+        let (total, usable) = (machine.space_limit.unwrap_or(UNLIMITED_BYTES), machine.room());
+        Ok(Space { total, usable, used: total - usable })
     }
 
     fn offload(&self, job: Job) {

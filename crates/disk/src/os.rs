@@ -72,6 +72,7 @@ impl Disk for OsDisk {
         Ok(Space {
             total: volume.f_blocks.saturating_mul(volume.f_frsize),
             usable: volume.f_bavail.saturating_mul(volume.f_frsize),
+            used: volume.f_blocks.saturating_sub(volume.f_bfree).saturating_mul(volume.f_frsize),
         })
     }
 

@@ -41,7 +41,9 @@ impl Broker {
         let space = self.space().await.ok()?;
         let (view, now) = (self.view(), self.services.clock.steady());
         let partitions = view.replicas().filter_map(|replica| replica.load(now)).collect();
-        Some(LoadReport { partitions, disk_total: space.total, disk_free: space.usable })
+        // As `df` has it: blocks that cannot be had are neither used nor free.
+        let disk_total = space.used.saturating_add(space.usable);
+        Some(LoadReport { partitions, disk_total, disk_free: space.usable })
     }
 
     pub(crate) fn own_led_traffic(&self) -> Rates {
