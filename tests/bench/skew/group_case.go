@@ -76,6 +76,7 @@ func (g *group) outcome() outcome {
 	result := outcome{label: g.label, Measure: delayMeasure, Moves: moves, Curve: g.curve(), Figures: []figure{
 		g.targets.firstMove.judge("first move, s after the shift", firstMove(moves)),
 		g.targets.moves.count("moves", len(moves)),
+		noTarget.judge("longest handover, s", new(longestUnowned(moves))),
 		g.targets.backlog.count("backlog after 2 min, records", g.ledger.backlog(judged)),
 		g.targets.delay.judge("p99 delay after 2 min, s", g.ledger.delay(0.99, judged-delayWindow, judged)),
 		noTarget.judge("peak delay, s", g.ledger.delay(1, 0, secondEnding(g.end()))),

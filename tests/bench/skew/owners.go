@@ -16,6 +16,8 @@ type move struct {
 	Partition int32   `json:"partition"`
 	From      int     `json:"from"`
 	To        int     `json:"to"`
+	// Unowned is the seconds for which nobody held the partition.
+	Unowned float64 `json:"unowned,omitzero"`
 }
 
 // owners follows claims and releases. A partition that returns to its last owner has not moved.
@@ -23,12 +25,15 @@ type owners struct {
 	mu       sync.Mutex
 	latest   map[int32]int
 	holders  map[int32][]int
+	released map[int32]time.Duration
 	clock    func() time.Duration // nil until moves count
 	moves    []move
 	overlaps int
 }
 
-func newOwners() *owners { return &owners{latest: map[int32]int{}, holders: map[int32][]int{}} }
+func newOwners() *owners {
+	return &owners{latest: map[int32]int{}, holders: map[int32][]int{}, released: map[int32]time.Duration{}}
+}
 
 // claim is an overlap if another owner has not let go.
 func (o *owners) claim(partition int32, owner int) {
@@ -53,12 +58,20 @@ func (o *owners) release(partition int32, owner int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.drop(partition, owner)
+	if o.clock != nil {
+		o.released[partition] = o.clock()
+	}
 }
 
 func (o *owners) give(partition int32, owner int) {
 	if last, known := o.latest[partition]; known && last != owner && o.clock != nil {
-		o.moves = append(o.moves, move{At: seconds(o.clock()), Partition: partition, From: last, To: owner})
+		m := move{At: seconds(o.clock()), Partition: partition, From: last, To: owner}
+		if since, free := o.released[partition]; free {
+			m.Unowned = seconds(o.clock() - since)
+		}
+		o.moves = append(o.moves, m)
 	}
+	delete(o.released, partition)
 	o.latest[partition] = owner
 	o.holders[partition] = append(o.holders[partition], owner)
 }
@@ -105,6 +118,13 @@ func firstMove(moves []move) *float64 {
 		return nil
 	}
 	return &moves[0].At
+}
+
+func longestUnowned(moves []move) (longest float64) {
+	for _, m := range moves {
+		longest = max(longest, m.Unowned)
+	}
+	return longest
 }
 
 func movesAfter(moves []move, at float64) (count int) {

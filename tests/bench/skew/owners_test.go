@@ -24,6 +24,17 @@ func TestOnlyANewOwnerAfterTheStartIsAMove(t *testing.T) {
 	expect(t, overlaps, 0)
 }
 
+func TestAHandoverLastsFromTheReleaseToTheClaim(t *testing.T) {
+	o, now := newOwners(), time.Second
+	o.claim(0, 1)
+	o.begin(func() time.Duration { return now })
+	o.release(0, 1)
+	now += 3 * time.Second
+	o.claim(0, 2)
+	moves, _ := o.account()
+	expect(t, longestUnowned(moves), 3)
+}
+
 func TestAClaimBeforeTheReleaseIsAnOverlap(t *testing.T) {
 	o := newOwners()
 	o.claim(0, 1)

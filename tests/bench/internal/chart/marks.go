@@ -11,8 +11,8 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 )
 
-// Moves within this many seconds of the first of them share a dot.
-const batchSpan = 8
+// Moves within this share of a panel's width have one dot, which leaves room for its caption.
+const batchWidth = 1.0 / 11
 
 type shifts []float64
 
@@ -28,9 +28,10 @@ type batch struct {
 	moves int
 }
 
-func (l Line) batches() (batches []batch) {
+func (l Line) batches(graph *plot.Plot) (batches []batch) {
+	span := batchWidth * (graph.X.Max - graph.X.Min)
 	for _, at := range l.Moves {
-		if len(batches) == 0 || at > batches[len(batches)-1].at+batchSpan {
+		if len(batches) == 0 || at > batches[len(batches)-1].at+span {
 			batches = append(batches, batch{at: at})
 		}
 		batches[len(batches)-1].moves++
@@ -63,7 +64,7 @@ type moveDots struct {
 }
 
 func (d moveDots) Plot(c draw.Canvas, graph *plot.Plot) {
-	for _, b := range d.batches() {
+	for _, b := range d.batches(graph) {
 		c.DrawGlyphNoClip(dot(d.radius, d.Ink), d.place(c, graph, b.at))
 	}
 }
@@ -81,7 +82,7 @@ func (a captions) Plot(c draw.Canvas, graph *plot.Plot) {
 		caption(c, x(at), text.XRight, grey, "traffic shifts")
 	}
 	for _, l := range a.Lines {
-		for _, b := range l.batches() {
+		for _, b := range l.batches(graph) {
 			at := l.place(c, graph, b.at)
 			c.StrokeLine2(draw.LineStyle{Color: faded(l.Ink, 0x90), Width: 0.8}, at.X, at.Y, at.X, c.Max.Y)
 			caption(c, at.X, text.XLeft, l.Ink, b.String())
