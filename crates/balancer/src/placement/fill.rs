@@ -138,7 +138,9 @@ impl<'c, 'a> Fill<'c, 'a> {
 
     /// Of the topic that the new node has least of, so that it gets a part of each.
     fn choose(&self, from: usize, to: usize) -> Option<(usize, usize)> {
-        let lacks_leaders = self.leaders.by_host[from] > self.leaders.by_host[to] + 1.0;
+        // Leaderships come along in step, since a lone replica brings one whether or not it should.
+        let lacks_leaders = self.leaders.ratio(to) < self.replicas.ratio(to)
+            && self.leaders.by_host[from] > self.leaders.by_host[to] + 1.0;
         let rank = |&(part, topic): &(usize, usize)| {
             let (part, (size, held)) = (&self.cluster.parts[part], &self.topics[topic]);
             let share = (held.get(&to).map_or(0.0, |held| *held as f64) + 0.5) / *size as f64;
