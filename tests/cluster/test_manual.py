@@ -74,6 +74,9 @@ def test_every_command_of_the_operations_page_works(tmp_path, monkeypatch, tools
     wait_until_equal("the replicas", lambda: orders().replicas, [1, 2, 4])
     reader.run("voter replace")
     assert voters() == {1, 2, 4}
+    admin.create_topic_on("drained", [3], {})
+    reader.run("node drain")
+    assert 3 not in admin.placements()["drained", 0].replicas
     assert "no longer registered" in reader.run("unregister")
 
     reader.run("node-2.pid")
