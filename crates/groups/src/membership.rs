@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use carril_wire::consumer_protocol::PROTOCOL_TYPE;
 use carril_wire::{ErrorCode, Refusal, Timestamp};
 
-use crate::classic::Classic;
+use crate::classic::{Classic, check_join};
 use crate::consumer::Consumers;
 use crate::context::Context;
 use crate::records::consumer::ConsumerChange;
@@ -43,7 +43,15 @@ macro_rules! either {
 
 impl Membership {
     /// Unless it is refused, the ticket is answered here or parked.
-    pub fn join(&mut self, ticket: Ticket, join: Join, cx: &mut Context) -> Result<(), Refusal> {
+    pub fn join(
+        &mut self,
+        ticket: Ticket,
+        mut join: Join,
+        cx: &mut Context,
+    ) -> Result<(), Refusal> {
+        check_join(&join, cx.config)?;
+        let mut names = BTreeSet::new();
+        join.protocols.retain(|protocol| names.insert(protocol.name.clone()));
         match self {
             Self::Classic(group) => group.join(ticket, join, cx),
             Self::Consumer(group) if group.size() > 0 => {

@@ -8,7 +8,7 @@ use kafka_protocol::messages::ApiVersionsRequest;
 use crate::client::{Client, framed};
 use crate::node::Node;
 use crate::requests::Topic;
-use crate::{cluster, configs, fetch, groups, records, topics};
+use crate::{cluster, configs, consumers, fetch, groups, records, topics};
 
 const MUTANTS_PER_VERSION: usize = 20;
 
@@ -36,7 +36,7 @@ fn every_advertised_version_is_served_and_survives_mutation() {
 }
 
 fn play_scenarios(client: &mut Client) -> Frames {
-    let all = [cluster::SCENARIOS, configs::SCENARIOS, fetch::SCENARIOS];
+    let all = [cluster::SCENARIOS, configs::SCENARIOS, consumers::SCENARIOS, fetch::SCENARIOS];
     let all = all.into_iter().chain([groups::SCENARIOS, records::SCENARIOS, topics::SCENARIOS]);
     all.flatten().for_each(|scenario| scenario(client));
     let mut frames = Frames::new();

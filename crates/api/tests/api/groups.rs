@@ -173,7 +173,7 @@ fn a_parked_join_ends_with_its_socket() {
     node.until(|stats| stats.open_connections == 1);
 }
 
-fn await_coordinators(client: &mut Client) {
+pub fn await_coordinators(client: &mut Client) {
     eventually(|| {
         find(client, 0, 0).0.is_none() && client.ask(&ListGroupsRequest::default()).error_code == 0
     });
@@ -190,7 +190,7 @@ fn find(client: &mut Client, version: i16, kind: i8) -> (Option<ErrorCode>, i32)
     (error(reply.coordinators[0].error_code), reply.coordinators[0].node_id.0)
 }
 
-fn join_request(group: &str) -> JoinGroupRequest {
+pub fn join_request(group: &str) -> JoinGroupRequest {
     let protocol = JoinGroupRequestProtocol::default().with_name(text("range"));
     JoinGroupRequest::default()
         .with_group_id(text(group))
@@ -240,7 +240,7 @@ fn leave(client: &mut Client, version: i16, group: &str, member: StrBytes) -> Op
     error(reply.members.first().map_or(reply.error_code, |member| member.error_code))
 }
 
-fn commit(group: &str, topic: &Topic, offset: i64) -> OffsetCommitRequest {
+pub fn commit(group: &str, topic: &Topic, offset: i64) -> OffsetCommitRequest {
     let position = OffsetCommitRequestPartition::default().with_committed_offset(offset);
     let position =
         position.with_committed_metadata(Some(text("note"))).with_committed_leader_epoch(0);
@@ -250,7 +250,7 @@ fn commit(group: &str, topic: &Topic, offset: i64) -> OffsetCommitRequest {
     OffsetCommitRequest::default().with_group_id(text(group)).with_topics(vec![topic])
 }
 
-fn committed(response: OffsetCommitResponse) -> Option<ErrorCode> {
+pub fn committed(response: OffsetCommitResponse) -> Option<ErrorCode> {
     error(response.topics[0].partitions[0].error_code)
 }
 

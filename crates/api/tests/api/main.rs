@@ -4,6 +4,7 @@ mod client;
 mod cluster;
 mod configs;
 mod connections;
+mod consumers;
 mod coverage;
 mod fetch;
 mod groups;

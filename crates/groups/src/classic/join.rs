@@ -1,7 +1,5 @@
 //! JoinGroup: who is let in, and whether that takes a rebalance.
 
-use std::collections::BTreeSet;
-
 use carril_wire::{ErrorCode, Refusal};
 
 use super::members::Member;
@@ -35,9 +33,8 @@ impl Entrant {
 }
 
 impl Classic {
-    /// Unless it is refused, the ticket is answered here or parked.
+    /// It has passed [`check_join`]. Unless it is refused, the ticket is answered here or parked.
     pub fn join(&mut self, ticket: Ticket, join: Join, cx: &mut Context) -> Result<(), Refusal> {
-        check_join(&join, cx.config)?;
         let entrant = self.recognise(&join.member)?;
         self.check_protocols(&join, &entrant)?;
         self.check_size(&entrant, cx)?;
@@ -112,7 +109,7 @@ impl Classic {
     }
 
     /// The member that this join would make.
-    fn candidate(&self, mut join: Join, entrant: &Entrant, cx: &mut Context) -> Member {
+    fn candidate(&self, join: Join, entrant: &Entrant, cx: &mut Context) -> Member {
         let client = join.client.bounded();
         let seated = self.seated(entrant);
         let instance_id =
@@ -121,8 +118,6 @@ impl Classic {
         if member_id.is_empty() {
             member_id = cx.new_member_id(instance_id.as_ref().unwrap_or(&client.id));
         }
-        let mut names = BTreeSet::new();
-        join.protocols.retain(|protocol| names.insert(protocol.name.clone()));
         Member {
             identity: Identity { member_id, instance_id },
             client,

@@ -20,10 +20,12 @@ impl Consumers {
             return Err(ErrorCode::UnsupportedVersion);
         }
         let (sent, holding) = (commit.generation, &member.holding);
-        let has_held = |topic: &str, index| {
-            let partition = cx.metadata.find(topic).map(|(topic, _)| PartitionId { topic, index });
+        let has_held = |name: &str, index| match cx.metadata.find(name) {
+            Some((topic, count)) if (0..count).contains(&index) => {
+                holding.since(&PartitionId { topic, index }).is_some_and(|since| since <= sent)
+            }
             // A partition that does not exist gets an error of its own.
-            partition.is_none_or(|id| holding.since(&id).is_some_and(|since| since <= sent))
+            _ => true,
         };
         let has_held_all =
             || commit.offsets.iter().all(|(topic, all)| all.keys().all(|&at| has_held(topic, at)));

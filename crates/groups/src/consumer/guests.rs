@@ -9,7 +9,6 @@ use carril_wire::{ErrorCode, PartitionId, Refusal};
 use super::Consumers;
 use super::describe::by_name;
 use super::members::Member;
-use crate::classic::check_join;
 use crate::context::Context;
 use crate::records::consumer::{ClassicProfile, Profile, Progress};
 use crate::{
@@ -21,8 +20,8 @@ use crate::{
 const MAX_MEMBER_ID_BYTES: usize = MAX_ID_BYTES + 64;
 
 impl Consumers {
+    /// It has passed [`crate::classic::check_join`].
     pub fn join(&mut self, mut join: Join, cx: &mut Context) -> Result<JoinOutcome, Refusal> {
-        check_join(&join, cx.config)?;
         let seat = self.seat_of_guest(&join.member, cx)?;
         self.check_guest(&join, seat.as_deref(), cx)?;
         let subscription = Subscription::read(&join.protocols[0].metadata);
@@ -168,17 +167,18 @@ impl Consumers {
 
     /// Administrators remove members of either protocol this way.
     pub fn leave(&mut self, leavers: &[Identity], cx: &mut Context) -> Vec<Outcome> {
-        let mut release = |leaver: &Identity| {
-            let id = match &leaver.instance_id {
-                Some(instance) if leaver.member_id.is_empty() => {
-                    self.members.of_instance(instance).ok_or(ErrorCode::UnknownMemberId)?
-                }
-                _ => self.verify(leaver, cx).map(|_| &leaver.member_id).map_err(|no| no.code)?,
-            };
-            self.dismiss(&String::from(id), cx);
-            Ok(())
+        leavers.iter().map(|leaver| self.release(leaver, cx)).collect()
+    }
+
+    fn release(&mut self, leaver: &Identity, cx: &mut Context) -> Outcome {
+        let id = match &leaver.instance_id {
+            Some(instance) if leaver.member_id.is_empty() => {
+                self.members.of_instance(instance).ok_or(ErrorCode::UnknownMemberId)?
+            }
+            _ => self.verify(leaver, cx).map(|_| &leaver.member_id).map_err(|no| no.code)?,
         };
-        leavers.iter().map(&mut release).collect()
+        self.dismiss(&String::from(id), cx);
+        Ok(())
     }
 }
 

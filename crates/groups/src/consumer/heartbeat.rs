@@ -34,8 +34,7 @@ impl Consumers {
         let (id, seat) = (&beat.member.member_id, self.recognise(&beat, cx)?);
         let known = seat.as_deref().map(|seat| &self.members[seat]);
         let profile = updated(known.map(|m| m.profile.clone()).unwrap_or_default(), &beat);
-        let told = known.filter(|m| m.holding.epoch == beat.epoch && !is_complete(&beat));
-        let told = told.map(Member::assigned);
+        let told = known.and_then(|member| last_heard(member, &beat));
         self.seat(id, profile, seat.as_deref(), cx)?;
         self.update_target(cx)?;
         self.unwarned.remove(id);
@@ -43,7 +42,6 @@ impl Consumers {
         Ok(self.orders(id, told, cx))
     }
 
-    /// `told` is the assignment that the member is known to have heard of.
     fn orders(&self, id: &str, told: Option<PartitionSet>, cx: &Context) -> Orders {
         let (member, interval) = (&self.members[id], cx.timings().heartbeat_interval);
         let is_settled = member.has_reached(self.target_epoch);
@@ -174,6 +172,17 @@ fn check_epoch(holding: &Holding, beat: &ConsumerHeartbeat) -> Result<(), Refusa
 fn fenced_instance(owner: &str) -> Refusal {
     let cause = format!("The instance id belongs to member {owner}.");
     Refusal::new(ErrorCode::FencedInstanceId, cause)
+}
+
+/// The assignment that a member is known to have heard of.
+fn last_heard(member: &Member, beat: &ConsumerHeartbeat) -> Option<PartitionSet> {
+    if is_complete(beat) {
+        None
+    } else if beat.epoch == member.holding.epoch {
+        Some(member.assigned())
+    } else {
+        beat.owned.clone()
+    }
 }
 
 /// A client sends every field when it joins and after any error, and then expects everything too.

@@ -176,6 +176,10 @@ impl Members {
         self.held.contains(partition)
     }
 
+    pub fn held(&self) -> usize {
+        self.held.len()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Member)> {
         self.by_id.iter().map(|(id, member)| (id.as_str(), member))
     }

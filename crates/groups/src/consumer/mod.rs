@@ -34,10 +34,10 @@ use crate::timers::Timers;
 const FIRST_EPOCH: i32 = 1;
 
 /// ```text
-/// Empty | Stable | Reconciling -> Assigning     a member leaves, and the epoch rises
-/// any                          -> Reconciling   a heartbeat or the balancer makes a new target
-/// Reconciling                  -> Stable        every member holds its target
-/// any                          -> Empty         no member is left
+/// Stable | Reconciling -> Assigning     a member leaves, and the epoch rises
+/// any                  -> Reconciling   a heartbeat or the balancer makes a new target
+/// Reconciling          -> Stable        every member holds its target
+/// any                  -> Empty         no member is left
 /// ```
 #[derive(Default)]
 pub struct Consumers {
@@ -83,6 +83,7 @@ impl Consumers {
         self.raise_epoch(cx);
         if self.members.is_empty() {
             self.subscriptions = Subscriptions::default();
+            self.publish_target(cx);
         }
     }
 
@@ -146,6 +147,6 @@ impl Consumers {
     }
 
     pub fn bytes(&self) -> usize {
-        self.members.bytes() + self.subscriptions.bytes()
+        self.member_bytes() + self.partition_bytes()
     }
 }

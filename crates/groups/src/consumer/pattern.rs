@@ -16,6 +16,16 @@ const MAX_PATTERN_BYTES: usize = 16 << 10;
 /// For the automaton, and for each of the two stages on the way to it, which bounds their time.
 const MAX_AUTOMATON_BYTES: usize = 512 << 10;
 const MAX_NESTING: u32 = 64;
+/// The Unicode classes that are known, as they follow `\p`, each with its name in ASCII.
+const UNICODE_CLASSES: [(&str, &str); 7] = [
+    ("L", "alpha"),
+    ("{L}", "alpha"),
+    ("{Ll}", "lower"),
+    ("{Lu}", "upper"),
+    ("N", "digit"),
+    ("{N}", "digit"),
+    ("{Nd}", "digit"),
+];
 
 pub struct Pattern(dense::DFA<Vec<u32>>);
 
@@ -69,13 +79,12 @@ fn parse(text: &str) -> Result<Hir, String> {
     })
 }
 
-/// Escapes what RE2 takes literally and the parser would not.
+/// Rewrites what the parser lacks, and escapes what RE2 takes literally and the parser would not.
 fn from_re2(mut rest: &str) -> String {
     let (mut out, mut in_class) = (String::new(), false);
     while let Some(next) = rest.chars().next() {
-        if let Some(quoted) = rest.strip_prefix(r"\Q").filter(|_| !in_class) {
-            let (literal, after) = quoted.split_once(r"\E").unwrap_or((quoted, ""));
-            regex_syntax::escape_into(literal, &mut out);
+        if let Some((translated, after)) = quotation(rest).or_else(|| unicode_class(rest)) {
+            out.push_str(&translated);
             rest = after;
             continue;
         }
@@ -89,6 +98,22 @@ fn from_re2(mut rest: &str) -> String {
         rest = after;
     }
     out
+}
+
+/// If `text` starts with `\Q...\E`, its translation and the rest.
+fn quotation(text: &str) -> Option<(String, &str)> {
+    let quoted = text.strip_prefix(r"\Q")?;
+    let (literal, rest) = quoted.split_once(r"\E").unwrap_or((quoted, ""));
+    Some((regex_syntax::escape(literal), rest))
+}
+
+/// The same for one of [`UNICODE_CLASSES`]. The parser takes the result between brackets too.
+fn unicode_class(text: &str) -> Option<(String, &str)> {
+    let negated = text.strip_prefix(r"\P").map(|named| (named, "^"));
+    let (named, sign) = negated.or(text.strip_prefix(r"\p").map(|named| (named, "")))?;
+    UNICODE_CLASSES
+        .into_iter()
+        .find_map(|(name, ascii)| Some((format!("[[:{sign}{ascii}:]]"), named.strip_prefix(name)?)))
 }
 
 /// The length of the token that starts `text`, or `None` for a character that needs escaping.
@@ -133,6 +158,7 @@ mod tests {
             (r"(?i)EU\b.*?", "eu-west", "europe"),
             (r"(?P<kind>[[:alpha:]]+)_[^]\d]", "ab_c", "ab_1"),
             ("[a&&b[]x|y{,2}", "ax", "yy"),
+            (r"\pL+[\p{Nd}_]\PN", "ab1c", "ab12"),
             (r"\x{41}\101", "AA", "A"),
         ] {
             let compiled = Pattern::compile(pattern).unwrap();
@@ -141,9 +167,17 @@ mod tests {
     }
 
     #[test]
+    fn a_list_of_a_hundred_names_fits() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let name = |_| (0..20).map(|_| rng.lowercase()).collect::<String>();
+        let names: Vec<_> = (0..100).map(name).collect();
+        assert!(Pattern::compile(&names.join("|")).unwrap().matches(&names[99]));
+    }
+
+    #[test]
     fn broken_and_costly_patterns_are_refused() {
         let (long, deep) = ("a".repeat(MAX_PATTERN_BYTES + 1), "(".repeat(99) + &")".repeat(99));
-        let broken = ["[", "*", "a)(b", "a{2,1}", "(?=a)", "\\", &long, &deep];
+        let broken = ["[", "*", "a)(b", "a{2,1}", "(?=a)", r"\p{Greek}", "\\", &long, &deep];
         for pattern in broken.into_iter().chain(["(a{1000}){1000}", ".*a.{30}"]) {
             let code = Pattern::compile(pattern).err().map(|refusal| refusal.code);
             assert_eq!(code, Some(ErrorCode::InvalidRegularExpression), "{pattern}");

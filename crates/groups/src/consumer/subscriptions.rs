@@ -58,14 +58,6 @@ impl Subscriptions {
         profile.topics.contains(topic) || self.patterns.get(&profile.pattern).is_some_and(matches)
     }
 
-    pub fn bytes(&self) -> usize {
-        self.topic_bytes + self.pattern_bytes()
-    }
-
-    fn pattern_bytes(&self) -> usize {
-        self.patterns.iter().map(|(text, pattern)| text.len() + pattern.bytes()).sum()
-    }
-
     fn resolve_all(&self, members: &Members, metadata: &dyn Metadata) -> Resolved {
         let lists: BTreeSet<_> = members.iter().map(|(_, member)| &member.profile.topics).collect();
         let patterns: Vec<_> = self.patterns.values().collect();
@@ -113,14 +105,23 @@ impl Consumers {
 
     /// Partitions count only against the coordinator, so that one group can read all that exist.
     fn check_room(&self, members: usize, topics: usize, cx: &Context) -> Result<(), Refusal> {
-        let own = self.members.bytes() + self.subscriptions.pattern_bytes() + members;
         if members > 0 {
-            cx.check_group_bytes(own)?;
+            cx.check_group_bytes(self.member_bytes() + members)?;
         }
         if members + topics > 0 {
-            cx.check_coordinator_bytes(own + self.subscriptions.topic_bytes + topics)?;
+            cx.check_coordinator_bytes(self.bytes() + members + topics)?;
         }
         Ok(())
+    }
+
+    pub(super) fn member_bytes(&self) -> usize {
+        let patterns = self.subscriptions.patterns.iter();
+        self.members.bytes() + patterns.map(|(text, own)| text.len() + own.bytes()).sum::<usize>()
+    }
+
+    /// Members can go on holding partitions long after they have dropped their topics.
+    pub(super) fn partition_bytes(&self) -> usize {
+        self.subscriptions.topic_bytes.max(self.members.held() * PARTITION_BYTES)
     }
 
     /// Looks at the topics again if they or the members have changed, and raises the epoch if

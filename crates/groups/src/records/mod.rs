@@ -4,6 +4,8 @@
 //! written are the ones that Kafka 4.4 writes.
 
 pub mod consumer;
+#[cfg(test)]
+mod consumer_tests;
 mod fields;
 mod steering;
 #[cfg(test)]

@@ -24,7 +24,7 @@ const GROUP_VALUES: [&str; 5] = [
      02 0261 0269 0263 032f68 0000ea60 00002710 030102 0203 00 00",
 ];
 
-fn hex(text: &str) -> Bytes {
+pub(super) fn hex(text: &str) -> Bytes {
     let digits: String = text.split_whitespace().collect();
     let byte = |at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap();
     (0..digits.len()).step_by(2).map(byte).collect()

@@ -1,6 +1,7 @@
 //! The coordinator, driven through its public interface.
 
 mod calls;
+mod consumer;
 mod failover;
 mod gathering;
 mod limits;

@@ -1,6 +1,6 @@
 //! The coordinator moving partitions between the members of a classic group.
 
-mod clients;
+pub mod clients;
 mod commits;
 mod moves;
 mod sharing;
