@@ -70,11 +70,23 @@ class KafkaTools:
             self._host.communicate()
             self._host = None
 
-    def _start_host(self) -> subprocess.Popen[str]:
+    def command(self, main: str) -> list[str]:
+        """The command line of a class that needs a JVM of its own."""
         java = [str(self._bin / "java"), *_QUICK_START, "--enable-native-access=ALL-UNNAMED"]
-        java += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", self._classpath]
+        return [
+            *java,
+            "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+            "-cp",
+            self._classpath,
+            main,
+        ]
+
+    def _start_host(self) -> subprocess.Popen[str]:
         return subprocess.Popen(
-            [*java, "ToolHost"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8"
+            self.command("ToolHost"),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            encoding="utf-8",
         )
 
 

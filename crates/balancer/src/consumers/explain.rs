@@ -155,10 +155,10 @@ fn summary(layout: &Layout, donors: &[HostId]) -> (&'static str, String) {
     let Some((&worst, others)) = donors.split_first() else { return ("overloaded", String::new()) };
     let host = &layout.hosts[worst];
     let (cause, outcome) = match hot_key(layout, worst) {
-        Some(advice) => ("hot_key", format!("Its other partitions move away. {advice}")),
+        Some(advice) => ("hot_key", format!("The plan takes its other partitions away. {advice}")),
         None => {
             let left = figure(host.demand.arrivals);
-            ("overloaded", format!("The moves leave it {left} records/s."))
+            ("overloaded", format!("The plan leaves it {left} records/s."))
         }
     };
     let more = match others.len() {

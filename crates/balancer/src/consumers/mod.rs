@@ -120,6 +120,7 @@ impl Planner {
     fn blind(&self, seen: &Observation, tuning: Tuning, abstention: &Abstention) -> Judgement {
         let gauges: Vec<_> = seen.members.iter().map(Member::rough_gauge).collect();
         let decision = Report { seen, tuning, gauges: &gauges }.abstention(abstention);
+        // Samples that stay away are a trouble only if they keep a member from being helped.
         let was_failing = self.seen.is_some_and(|(_, at)| seen.now - at > MAX_GAP)
             && self.tracks.iter().any(|track| track.standing(tuning).is_behind());
         let health = if was_failing { Health::Bad } else { Health::Unclear };

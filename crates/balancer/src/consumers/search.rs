@@ -7,7 +7,7 @@
 use super::layout::{Demand, Host, HostId, Layout, Unit, UnitId};
 
 /// A lower load is not worth more moves.
-const GOAL: f64 = 0.8;
+const GOAL: f64 = 0.75;
 /// A plan must leave at most this part of a member's load.
 const MIN_GAIN: f64 = 0.8;
 const BISECTIONS: usize = 6;

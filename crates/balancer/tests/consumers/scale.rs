@@ -23,7 +23,7 @@ fn one_plan_relieves_fifty_members_of_five_hundred_at_once() {
     }
     assert!(world.peak_load() < 0.9, "the peak is {}", world.peak_load());
     assert!(decision.moves.len() < 800, "{} moves", decision.moves.len());
-    // It takes a hundredth of this; only a search that has gone quadratic would fail.
+    // Generous: only a search that has gone quadratic would fail.
     assert!(took < Duration::from_secs(20), "it took {took:?}");
     println!("{} moves in {took:?}", decision.moves.len());
 }

@@ -25,8 +25,21 @@ const COMPLAINT_BURST: u32 = 20;
 pub(super) struct Chronicle {
     broker: Arc<Broker>,
     pending: Arc<Semaphore>,
-    /// When the allowance for complaints will be full again.
-    replenished_at: Timestamp,
+    complaints: Allowance,
+}
+
+/// Spaces out complaints. It holds the time at which a whole burst is allowed again.
+#[derive(Default)]
+struct Allowance(Timestamp);
+
+impl Allowance {
+    fn take(&mut self, now: Timestamp) -> bool {
+        let is_allowed = self.0 - now < COMPLAINT_BURST * COMPLAINT_SPACING;
+        if is_allowed {
+            self.0 = self.0.max(now) + COMPLAINT_SPACING;
+        }
+        is_allowed
+    }
 }
 
 /// What the history holds of one group.
@@ -50,18 +63,14 @@ pub(super) fn pasts(image: &Image) -> BTreeMap<&str, Past<'_>> {
 
 impl Chronicle {
     pub fn new(broker: Arc<Broker>) -> Self {
-        Self {
-            broker,
-            pending: Arc::new(Semaphore::new(MAX_PENDING)),
-            replenished_at: Timestamp(0),
-        }
+        let pending = Arc::new(Semaphore::new(MAX_PENDING));
+        Self { broker, pending, complaints: Allowance::default() }
     }
 
     /// Notes advice or an abstention, unless there have been too many. Says whether it did.
     pub fn complain(&mut self, now: Timestamp, decision: &Decision) -> bool {
-        let is_allowed = self.replenished_at - now < COMPLAINT_BURST * COMPLAINT_SPACING;
+        let is_allowed = self.complaints.take(now);
         if is_allowed {
-            self.replenished_at = self.replenished_at.max(now) + COMPLAINT_SPACING;
             self.note(decision);
         }
         is_allowed
@@ -106,4 +115,16 @@ impl Chronicle {
 fn is_noted(image: &Image, decision: &Decision) -> bool {
     let mut known = image.history().iter();
     known.any(|(_, known)| known.at == decision.at && known.subject == decision.subject)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_crowd_of_troubled_groups_gets_a_burst_of_notes_and_then_a_trickle() {
+        let mut allowance = Allowance::default();
+        let mut taken = |now| (0..1000).filter(|_| allowance.take(Timestamp(now))).count();
+        assert_eq!([taken(1_000_000), taken(1_010_000), taken(9_000_000)], [20, 2, 20]);
+    }
 }
