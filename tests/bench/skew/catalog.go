@@ -26,7 +26,11 @@ var (
 
 var groupCases = []groupCase{
 	{label: label{headlineGroupCase, "75% of the traffic on one consumer"}, traffic: hotConsumer(0), targets: wins},
-	{label: label{"hot-848", "75% on one consumer, KIP-848"}, traffic: hotConsumer(0), targets: wins, protocol: consumerProtocol},
+	{
+		label: label{"hot-848", "75% on one consumer, KIP-848"}, traffic: hotConsumer(0), targets: wins,
+		// franz-go always names an assignor in this protocol, and by default such a group only gets advice.
+		protocol: consumerProtocol, assignment: "load",
+	},
 	{label: label{"slow", "One consumer three times slower"}, traffic: even(groupRate), targets: recovers, slowdown: 3},
 	{label: label{"zipf", "Zipf traffic"}, traffic: zipf(), targets: recovers},
 	{

@@ -26,6 +26,7 @@ type groupCase struct {
 	traffic     traffic
 	laterShifts []time.Duration
 	protocol    protocol
+	assignment  string // the group's carril.assignment, where the default will not do
 	slowdown    int    // of the first consumer, from the shift on
 	hotKey      string // of every record in the first slot, from the shift on
 	targets     groupTargets
@@ -41,6 +42,11 @@ func (c groupCase) run(ctx context.Context, on *rig.Cluster) (outcome, error) {
 	g := &group{groupCase: c, topic: topic{on, c.Name, groupPartitions}, owners: newOwners(), ledger: newLedger()}
 	if err := g.topic.create(ctx, 1); err != nil {
 		return outcome{}, err
+	}
+	if c.assignment != "" && g.topic.hasAPI() {
+		if err := g.topic.configureGroup(ctx, "carril.assignment", c.assignment); err != nil {
+			return outcome{}, err
+		}
 	}
 	defer g.disband()
 	if err := g.form(ctx); err != nil {

@@ -11,7 +11,9 @@ import (
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"carril/tests/bench/internal/rig"
 )
@@ -36,6 +38,26 @@ func (t topic) create(ctx context.Context, replicas int) error {
 		_, err := t.leaders(ctx, n)
 		return err
 	})
+}
+
+func (t topic) configureGroup(ctx context.Context, name, value string) error {
+	client, err := t.client()
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	request := kmsg.NewPtrIncrementalAlterConfigsRequest()
+	request.Resources = []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeGroupConfig,
+		ResourceName: t.name,
+		Configs:      []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: name, Value: &value}},
+	}}
+	response, err := request.RequestWith(ctx, client)
+	if err != nil {
+		return err
+	}
+	t.logf("the group has %s=%s", name, value)
+	return kerr.ErrorForCode(response.Resources[0].ErrorCode)
 }
 
 // leaders gives each partition's leader, as the node knows it.
