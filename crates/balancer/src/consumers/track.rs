@@ -70,6 +70,7 @@ struct Sample {
 /// A run of commits that were all behind. The member was busy from the first to the last.
 #[derive(Clone, Copy, Debug)]
 struct Spell {
+    /// When it fell behind, or was last seen to be catching up.
     since: Timestamp,
     first: Sample,
     commits: usize,
@@ -131,6 +132,10 @@ impl Track {
             (self.waiting_since, self.spell) = (None, None);
         } else {
             self.waiting_since.get_or_insert(now);
+        }
+        // A new rush on a member that was catching up must last as long as a first one.
+        if self.catches_up(self.arrived.rate(tuning.window()), tuning) {
+            self.spell = self.spell.map(|spell| Spell { since: now, ..spell });
         }
         Ok(())
     }
@@ -228,18 +233,22 @@ impl Track {
 
     fn is_overloaded(&self, spell: Spell, tuning: Tuning) -> bool {
         let window = tuning.window();
-        let Some((pace, commit)) = self.pace(tuning).zip(self.last_commit) else { return false };
+        let Some((_, commit)) = self.pace(tuning).zip(self.last_commit) else { return false };
         // Two commits that are far apart may each have met a burst.
         let is_steady = spell.commits > 2 || commit.at - spell.first.at <= window;
-        // A burst that has ended is still in the longer rate.
-        let arrivals = self.arrived.rate(window).min(self.arrived.rate(window / 6));
         // Commits in step with a producer's lumps see a small lag that never changes.
+        let arrivals = self.arrived.rate(window);
         let has_grown = commit.lag - spell.first.lag > arrivals * (window / 12).as_secs_f64();
         let is_deep = commit.lag > arrivals * (window / 2).as_secs_f64();
-        is_steady
-            && (has_grown || is_deep)
-            && self.behind_for() >= window
-            && commit.lag > (pace - arrivals) * MAX_DRAIN.as_secs_f64()
+        // A burst that has just ended is still in the longer rate.
+        let has_eased = self.catches_up(self.arrived.rate(window / 6), tuning);
+        is_steady && (has_grown || is_deep) && self.behind_for() >= window && !has_eased
+    }
+
+    /// Whether its pace is known, and would soon clear its lag beside these arrivals.
+    fn catches_up(&self, arrivals: f64, tuning: Tuning) -> bool {
+        let known = self.pace(tuning).zip(self.last_commit);
+        known.is_some_and(|(pace, last)| last.lag <= (pace - arrivals) * MAX_DRAIN.as_secs_f64())
     }
 
     fn uncommitted(&self) -> f64 {

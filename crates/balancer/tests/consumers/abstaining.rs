@@ -50,6 +50,17 @@ fn short_bursts_move_nothing() {
 }
 
 #[test]
+fn a_second_burst_on_a_member_that_is_catching_up_moves_nothing() {
+    each_world(8, |world| {
+        for (seconds, rate) in [(10, 300.0), (20, 85.0), (6, 300.0), (60, 50.0)] {
+            world.set_rates(|n| if n < 3 { rate } else { 50.0 });
+            world.run(seconds);
+        }
+        check_is_silent(world);
+    });
+}
+
+#[test]
 fn a_producer_that_writes_in_lumps_moves_nothing() {
     each_world(12, |world| {
         let lump = 350.0 + 200.0 * world.rng.f64();

@@ -103,12 +103,27 @@ fn best_peak(rates: &[f64], loads: &mut [f64], best: f64) -> f64 {
     })
 }
 
+/// The highest first.
+fn zipf(total: f64) -> Vec<f64> {
+    let harmonic: f64 = (1..=12).map(|rank| 1.0 / f64::from(rank)).sum();
+    (1..=12).map(|rank| total / harmonic / f64::from(rank)).collect()
+}
+
+#[test]
+fn zipf_traffic_with_its_head_on_one_member_is_caught_up_with_in_two_minutes() {
+    each_world(16, |world| {
+        let rates = zipf(1000.0);
+        world.set_rates(|n| rates[n]);
+        world.run(120);
+        let delay = world.delay_over(10);
+        world.check(delay < SECOND, "the backlog is not gone");
+    });
+}
+
 #[test]
 fn zipf_traffic_ends_near_the_best_assignment() {
     each_world(24, |world| {
-        let total = 1000.0 + 150.0 * world.rng.f64();
-        let harmonic: f64 = (1..=12).map(|rank| 1.0 / f64::from(rank)).sum();
-        let ranked: Vec<_> = (1..=12).map(|rank| total / harmonic / f64::from(rank)).collect();
+        let ranked = zipf(1000.0 + 150.0 * world.rng.f64());
         let mut rates = ranked.clone();
         world.rng.shuffle(&mut rates);
         world.set_rates(|n| rates[n]);
@@ -129,10 +144,10 @@ fn a_wandering_hot_spot_is_followed() {
     each_world(16, |world| {
         for member in [0, 1, 2, 3, 0] {
             world.heat(member);
-            world.run(75);
+            world.run(60);
             world.check(world.peak_load() < 1.0, &format!("the spot at {member} was not followed"));
         }
-        world.run(120);
+        world.run(60);
         let delay = world.delay_over(10);
         world.check(delay < SECOND, "the backlog is not gone");
         world.check(world.plans.len() <= 6 && world.moves().len() <= 30, "too many moves");
