@@ -169,9 +169,13 @@ impl Cluster<'_> {
         }
     }
 
-    /// Whether a node may be sent one more replica now.
+    /// How many more replicas a node may be sent now.
+    pub fn slots(&self, host: usize) -> usize {
+        self.settings.balance_max_copies.saturating_sub(self.hosts[host].incoming)
+    }
+
     pub fn has_slot(&self, host: usize) -> bool {
-        self.hosts[host].incoming < self.settings.balance_max_copies
+        self.slots(host) > 0
     }
 
     pub fn is_plan_full(&self) -> bool {

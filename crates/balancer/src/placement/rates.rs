@@ -8,7 +8,7 @@ use carril_wire::{NodeId, TopicId};
 
 /// The bytes that one request to a partition counts as. It is low because clients batch by node, so
 /// a partition's requests change when it moves, and its bytes do not.
-const REQUEST_BYTES: f32 = 256.0;
+const REQUEST_BYTES: f32 = 128.0;
 /// No sum of rates below this can overflow.
 const MAX_RATE: f32 = 1e15;
 /// The part of the recent average that the latest window makes up.

@@ -1,8 +1,9 @@
 //! Finds the moves that level one kind of traffic.
 //!
 //! It relieves the busiest node by the best single move, or where there is none by two: a swap, or a
-//! relay through a second node to a third. Each step leaves every node that it touches below where
-//! the busiest of them was, so no run of steps can lead in a circle.
+//! relay through a second node to a third. Last comes a trade of one heavy partition for several
+//! light ones. Each step leaves every node that it touches below where the busiest of them was, so
+//! no run of steps can lead in a circle.
 
 use super::cluster::{Cluster, Part};
 use super::loads::{Gauge, Loads};
@@ -13,6 +14,8 @@ const COPY_OVERHEAD: f64 = (16 << 20) as f64;
 /// Pairs are needed only where partitions are heavy, and a node has few of those.
 const PAIRED_PARTITIONS: usize = 32;
 const PAIRED_TARGETS: usize = 4;
+/// How many trades are compared.
+const TRADES: usize = 16;
 /// A node that could not be relieved is looked at again, since the others have changed.
 const PASSES: usize = 3;
 
@@ -109,8 +112,7 @@ impl<'c, 'a> Search<'c, 'a> {
             && let Some(source) = best(sources.iter().map(|host| (self.load(*host), *host)))
             && self.load(source) > aim
         {
-            let single = self.best_single(source).map(|shift| vec![shift]);
-            match single.or_else(|| self.best_pair(source).filter(|_| room > 1).map(Vec::from)) {
+            match self.next_step(source, room) {
                 Some(shifts) => {
                     shifts.into_iter().for_each(|shift| self.apply(shift));
                     steps += 1;
@@ -119,6 +121,12 @@ impl<'c, 'a> Search<'c, 'a> {
             }
         }
         steps
+    }
+
+    fn next_step(&self, source: usize, room: usize) -> Option<Vec<Shift>> {
+        let single = self.best_single(source).map(|shift| vec![shift]);
+        let pair = || self.best_pair(source).filter(|_| room > 1).map(Vec::from);
+        single.or_else(pair).or_else(|| self.best_trade(source, room))
     }
 
     fn load(&self, host: usize) -> f64 {
@@ -154,6 +162,31 @@ impl<'c, 'a> Search<'c, 'a> {
         best(pairs.into_iter())
     }
 
+    /// It takes many moves, so it is only for a node beyond the tolerance.
+    fn best_trade(&self, source: usize, room: usize) -> Option<Vec<Shift>> {
+        let is_due = self.loads.ratio(source) > 1.0 + self.cluster.tolerance();
+        let firsts = is_due.then(|| self.heavy_shifts(source, source))?;
+        let lightest = firsts.into_iter().rev().take(TRADES);
+        let trades = lightest.map(|first| self.trade(first, room));
+        best(trades.filter_map(|trade| Some((self.score(&trade)?, trade))))
+    }
+
+    /// `first`, and what its target gives back so that the two nodes end up level.
+    fn trade(&self, first: Shift, room: usize) -> Vec<Shift> {
+        let (from, to) = (first.to, first.from);
+        let mut owed = first.weight - (self.load(to) - self.load(from)) / 2.0;
+        let slots = if self.means == Means::Election { room } else { self.cluster.slots(to) };
+        let (mut shifts, mut bytes) = (vec![first], 0.0);
+        for &(weight, part) in &self.offers[from] {
+            let has_room = shifts.len() < room && shifts.len() <= slots;
+            if has_room && weight <= owed && self.allows_after(part, (from, to), bytes) {
+                (owed, bytes) = (owed - weight, bytes + self.cluster.parts[part].size());
+                shifts.push(Shift { part, weight, from, to });
+            }
+        }
+        shifts
+    }
+
     /// The heaviest that `from` could give to the lightest nodes, or to `source`.
     fn heavy_shifts(&self, from: usize, source: usize) -> Vec<Shift> {
         let offers = self.offers[from].iter().take(PAIRED_PARTITIONS);
@@ -172,13 +205,18 @@ impl<'c, 'a> Search<'c, 'a> {
     }
 
     fn allows(&self, part: usize, from: usize, to: usize) -> bool {
+        self.allows_after(part, (from, to), 0.0)
+    }
+
+    /// `bytes` go to the same disk first.
+    fn allows_after(&self, part: usize, (from, to): (usize, usize), bytes: f64) -> bool {
         let part: &Part = &self.cluster.parts[part];
         let replicas = &part.layout.replicas;
         match self.means {
             Means::Election => {
                 to != from && replicas.contains(&to) && self.cluster.may_lead(part, to)
             }
-            _ => self.cluster.may_copy(replicas, (from, to), part.size()).is_ok(),
+            _ => self.cluster.may_copy(replicas, (from, to), bytes + part.size()).is_ok(),
         }
     }
 
@@ -197,6 +235,7 @@ impl<'c, 'a> Search<'c, 'a> {
             shifts.iter().map(|shift| shift.weight * sign(shift)).sum()
         };
         let source = shifts[0].from;
+        // No step has another node than its source as a target twice.
         let targets = shifts.iter().map(|shift| shift.to).filter(|to| *to != source);
         let (mut peak, mut gain) = (0.0_f64, 0.0);
         for host in targets.chain([source]) {

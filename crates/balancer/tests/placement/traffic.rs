@@ -71,6 +71,33 @@ fn leaders_are_swapped_where_no_single_move_helps() {
 }
 
 #[test]
+fn a_heavy_partition_is_traded_for_several_light_ones() {
+    for replicas in [[&[1, 2][..], &[2, 1]], [&[1], &[2]]] {
+        let mut world = World::of(2, 1);
+        let heavy =
+            [(replicas[0], 6.0), (replicas[0], 6.0), (replicas[0], 6.0), (replicas[1], 6.0)];
+        world.lay_out(&[&heavy[..], &[(replicas[1], 1.0); 8]].concat());
+        world.run(8);
+        assert_eq!((world.imbalance(), world.moves().len()), (1.0, 5));
+    }
+}
+
+#[test]
+fn whatever_the_light_partitions_weigh_the_heavy_ones_are_shared_out_in_ten_moves() {
+    for seed in 0..120 {
+        let mut world = World::skewed([3, 1][seed as usize % 2], seed);
+        world.noise = 0.03;
+        world.uses.values_mut().for_each(|used| used.requests = seed as f32 * 8.0);
+        world.run(12);
+        let hot = (0..18).filter(|index| world.uses[&world.id(*index)].written > MIB / 2.0);
+        let mut leaders: Vec<_> = hot.filter_map(|index| world.partition(index).leader).collect();
+        leaders.sort();
+        assert_eq!(leaders, ids(&[1, 1, 2, 2, 3, 3]), "seed {seed}");
+        assert!(world.moves().len() <= 10, "seed {seed}: {:#?}", world.moves());
+    }
+}
+
+#[test]
 fn load_is_relayed_through_a_node_in_between_before_anything_is_copied() {
     let mut world = World::of(3, 1);
     world.lay_out(&[(&[1, 2], 1.0), (&[1, 2], 1.0), (&[2, 3], 1.0)]);
