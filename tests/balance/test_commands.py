@@ -11,7 +11,7 @@ from harness.metrics import http_get
 def ask(cluster, *args, via=None):
     outcome = cluster.command(*args, "--json", via=via)
     assert outcome.status == 0, outcome
-    return json.loads(outcome.stdout)
+    return json.loads(outcome.out)
 
 
 def test_a_pause_is_seen_on_every_node_and_outlives_a_restart_of_all(nodes):
@@ -25,7 +25,7 @@ def test_a_pause_is_seen_on_every_node_and_outlives_a_restart_of_all(nodes):
         status = ask(cluster, "balance", "status", via=node.node_id)
         assert (status["mode"], status["paused"]) == ("auto", True)
         assert [each["node_id"] for each in status["nodes"]] == [1, 2, 3]
-    assert "The balancer is paused" in cluster.command("balance", "status").stdout
+    assert "The balancer is paused" in cluster.command("balance", "status").out
     assert ask(cluster, "balance", "resume", via=3) == {"paused": False}
     assert not ask(cluster, "balance", "status", via=1)["paused"]
 
@@ -43,7 +43,7 @@ def test_a_drain_is_followed_to_its_end_explained_and_called_off(nodes):
     assert [(move["kind"], move["topic"], move["from"]) for move in moves] == [
         ("replica", "t", "3")
     ]
-    assert "- replica of t-0 from 3 to " in cluster.command("balance", "history").stdout
+    assert "- replica of t-0 from 3 to " in cluster.command("balance", "history").out
     assert ask(cluster, "balance", "history", "--group", "a&b=c")["decisions"] == []
     assert not ask(cluster, "node", "drain", 3, "--cancel")["draining"]
 
@@ -53,11 +53,11 @@ def test_a_lone_node_has_a_plan_and_says_which_nodes_exist(nodes):
     cluster.add(1).start()
     (decision,) = ask(cluster, "balance", "plan")["decisions"]
     assert (decision["verdict"], decision["moves"]) == ("abstain", [])
-    assert decision["reason"] in cluster.command("balance", "plan").stdout
+    assert decision["reason"] in cluster.command("balance", "plan").out
 
     outcome = cluster.command("node", "drain", 9)
     assert outcome.status == 1
-    assert "the cluster has no node 9" in outcome.stderr
+    assert "the cluster has no node 9" in outcome.err
 
 
 @pytest.mark.parametrize(

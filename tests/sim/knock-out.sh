@@ -109,6 +109,14 @@ take_rules_out() {
     broker/src/replica/maintenance.rs \
     'if let Err(error) = state.log.settle()' \
     'if !OUT && let Err(error) = state.log.settle()'
+  rule commit-before-a-planned-handover a_leadership_that_returns_home_loses_no_write \
+    broker/src/replica/append.rs \
+    'state.handover_until = Some(until);' \
+    'state.handover_until = Some(until).filter(|_| !OUT);'
+  rule commit-while-being-removed a_leader_that_is_drained_loses_no_write \
+    broker/src/replica/append.rs \
+    'let is_leaving = ' \
+    'let is_leaving = !OUT && '
   rule drop-replaced-voters a_replaced_voter_leaves_the_quorum \
     broker/src/control/chores.rs \
     'self.align_members().await;' \

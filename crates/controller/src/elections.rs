@@ -1,7 +1,7 @@
 //! Elections that are asked for, rather than forced by a failure.
 
 use carril_metadata::{Image, Partition};
-use carril_wire::{ErrorCode, NodeId, Refusal};
+use carril_wire::{ErrorCode, NodeId, PartitionId, Refusal};
 
 use crate::transition::Transition;
 use crate::{Draft, ElectLeader, Election, lookup};
@@ -19,13 +19,16 @@ impl Draft<'_> {
     }
 
     pub(crate) fn restore_leaders(&mut self) -> Result<usize, Refusal> {
-        let displaced = self.image.partitions().filter(|(_, partition)| {
-            !partition.is_reassigning() && can_take_over(&self.image, partition)
-        });
-        let ids: Vec<_> = displaced.map(|(id, _)| id).take(MAX_RESTORED_LEADERS).collect();
+        let ids = displaced(&self.image);
         ids.iter().try_for_each(|id| self.step(*id, elect_preferred))?;
         Ok(ids.len())
     }
+}
+
+/// The partitions that [`RestoreLeaders`](crate::RestoreLeaders) would give to their preferred leaders.
+pub fn displaced(image: &Image) -> Vec<PartitionId> {
+    let all = image.partitions().filter(|(_, p)| !p.is_reassigning() && can_take_over(image, p));
+    all.map(|(id, _)| id).take(MAX_RESTORED_LEADERS).collect()
 }
 
 fn preferred(partition: &Partition) -> NodeId {

@@ -25,6 +25,7 @@ mod transition;
 
 pub use command::*;
 pub use draft::{Draft, outdated_refusal};
+pub use elections::displaced;
 pub use liveness::Liveness;
 pub use names::check_topic_name;
 pub use recovery::{Stranded, stranded};

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use carril_controller::{Command, GrowInternalTopics, Recover, RestoreLeaders, stranded};
+use carril_controller::{
+    Command, GrowInternalTopics, Recover, RestoreLeaders, displaced, stranded,
+};
 use carril_metadata::Image;
 use carril_wire::{EpochEnd, Incarnation, NodeId, PartitionId};
 use futures_util::future::join_all;
@@ -97,7 +99,7 @@ impl Broker {
         (self.me.incarnation, asked.partitions.iter().map(position).collect())
     }
 
-    async fn keep_tidying(&self) {
+    async fn keep_tidying(self: &Arc<Self>) {
         let mut tidy_at = None;
         loop {
             sleep(self.view().settings.leader_imbalance_check_interval).await;
@@ -106,6 +108,10 @@ impl Broker {
             let version = self.image().version();
             if tidy_at != Some(version) {
                 let restore = self.view().settings.auto_leader_rebalance.then_some(RestoreLeaders);
+                if restore.is_some() {
+                    // A leader that does not answer must not keep the others' partitions from home.
+                    self.prepare_handovers(displaced(&self.image())).await;
+                }
                 let commands = [Some(GrowInternalTopics.into()), restore.map(Command::from)];
                 let decided = self.decide(commands.into_iter().flatten().collect()).await;
                 tidy_at = matches!(decided, Some(Ok(_))).then_some(version);

@@ -5,6 +5,7 @@
 
 mod chores;
 mod fencing;
+mod handover;
 mod voters;
 
 use std::sync::Arc;

@@ -144,6 +144,7 @@ fn questions_about_logs_keep_their_bytes() {
     let ends = vec![Some(vec![EpochEnd { epoch: Some(LeaderEpoch(3)), end: Offset(4) }])];
     let positions = Positions { version: 5, partitions: partitions.clone() };
     exchange(positions, "06 05 01 ID 04", (id(), ends), "ID 01 01 01 01 06 08");
+    exchange(PrepareHandover(partitions.clone()), "10 01 ID 04", true, "01");
     exchange(Watermarks(partitions), "07 01 ID 04", vec![Some(Offset(4)), None], "02 01 08 00");
 }
 

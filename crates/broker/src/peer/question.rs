@@ -57,6 +57,7 @@ questions! {
     Backlogs -> Vec<Option<Backlog>>,
     LedTraffic -> Rates,
     HotTopics -> Vec<Heat>,
+    PrepareHandover -> bool,
 }
 
 impl Request {
@@ -153,3 +154,8 @@ pub(crate) struct Backlogs(pub Vec<(PartitionId, Offset)>);
 /// The traffic of all the partitions that the node leads.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct LedTraffic;
+
+/// These partitions are about to get other leaders. Answers whether all that the node has
+/// acknowledged of them is committed, as all that it acknowledges in the next seconds will be.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct PrepareHandover(pub Vec<PartitionId>);

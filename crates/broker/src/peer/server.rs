@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use super::frame::{FrameReader, encode, write_frame};
 use super::question::{
     Backlogs, Beat, Decide, DescribeQuorum, Enrol, GroupOutlooks, LedTraffic, NodeOutlook, Ping,
-    Positions, Question, Raft, Reach, ReportLoad, Request, Watermarks,
+    Positions, PrepareHandover, Question, Raft, Reach, ReportLoad, Request, Watermarks,
 };
 use super::{MAX_CONTROL_FRAME, Purpose, handshake};
 use crate::{Broker, HotTopics, Stream, VoterChange};
@@ -106,6 +106,9 @@ impl Broker {
                 Request::DescribeQuorum(_) => to::<DescribeQuorum>(broker.report_quorum()),
                 Request::VoterChange(change) => {
                     to::<VoterChange>(broker.alter_voters(change).await)
+                }
+                Request::PrepareHandover(PrepareHandover(ids)) => {
+                    to::<PrepareHandover>(broker.prepare_own_handovers(ids).await)
                 }
                 Request::NodeOutlook(_) => {
                     to::<NodeOutlook>(broker.node_outlook().await.map(Decision::abridged))

@@ -8,10 +8,11 @@ use carril_disk::blocking;
 use carril_load::Sample;
 use carril_log::AppendError;
 use carril_metadata::is_internal;
+use carril_replication::Leader;
 use carril_wire::batch::{CheckedBatch, Rules, check_sampling};
 use carril_wire::{ErrorCode, LeaderEpoch, Offset, Refusal, Timestamp};
 
-use super::{Pending, Replica, Role, State};
+use super::{Pending, Replica, Role, Services, State};
 
 /// A batch that inflates to more is checked off the network thread.
 const MAX_INLINE_INFLATION: usize = 2 << 20;
@@ -89,6 +90,25 @@ impl Replica {
         Ok(state.awaiting_commit.wait(state.log.end(), state.watermark))
     }
 
+    /// Has `acks=1` wait for the commit until then, and waits for that of what the log holds now.
+    /// Below the in-sync minimum nothing is committed, so there is nothing to wait for.
+    pub(crate) fn expect_handover(&self, until: Timestamp) -> Result<Option<Pending>, ErrorCode> {
+        let state = &mut *self.state.lock();
+        if !state.role.leader()?.has_enough_replicas() {
+            return Ok(None);
+        }
+        state.handover_until = Some(until);
+        Ok(state.awaiting_commit.wait(state.log.end(), state.watermark))
+    }
+
+    /// A reassignment that removes the leader ends whenever its last new replica has caught up.
+    fn is_handing_over(&self, state: &State) -> bool {
+        let Services { node, clock, .. } = &*self.services;
+        let is_leaving = state.placement.iter().any(|at| at.partition.removing.contains(node));
+        let is_told = state.handover_until.is_some_and(|until| clock.steady() < until);
+        (is_leaving || is_told) && state.role.leader().is_ok_and(Leader::has_enough_replicas)
+    }
+
     async fn check_large(
         &self,
         records: Bytes,
@@ -138,8 +158,8 @@ impl Replica {
             self.note_growth(state, now);
         }
         let pending = match terms.acks {
-            Acks::All => state.awaiting_commit.wait(appended.next, state.watermark),
-            Acks::Leader => state.wait_for_sync(appended.next),
+            Acks::Leader if !self.is_handing_over(state) => state.wait_for_sync(appended.next),
+            _ => state.awaiting_commit.wait(appended.next, state.watermark),
         };
         let (base, log_append_time) = (appended.base, appended.log_append_time);
         Ok(Receipt { base, log_append_time, log_start: state.log.start(), pending })

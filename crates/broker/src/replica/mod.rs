@@ -125,6 +125,8 @@ struct State {
     awaiting_commit: Waiters,
     /// Writes that wait for this replica's own sync.
     awaiting_sync: Waiters,
+    /// Until then another replica may be made leader at any moment.
+    handover_until: Option<Timestamp>,
     flush_messages: Option<u64>,
     is_syncing: bool,
     outboxes: Vec<Outbox>,
@@ -156,6 +158,7 @@ impl Replica {
             awaiting_commit: Waiters::default(),
             awaiting_sync: Waiters::default(),
             flush_messages: None,
+            handover_until: None,
             is_syncing: false,
             outboxes: Vec::new(),
             checkpoint: Booking::default(),

@@ -1,5 +1,6 @@
-//! The balancer's moves of replicas.
+//! The balancer's moves, and what they must not lose.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use carril_controller::SetDuty;
 use carril_metadata::{Decision, Duty, Verdict};
 use carril_sim::Cluster;
 use carril_wire::Offset;
+use futures_util::future::join_all;
 use tokio::time::{Instant, sleep};
 
 use crate::stage::*;
@@ -91,5 +93,44 @@ fn a_move_whose_target_dies_goes_to_another_node() {
         stage.machine(target).start();
         stage.converge().await;
         assert_eq!(stage.machine(target).log_files(), []);
+    });
+}
+
+/// Writes with `acks=1` to whoever leads, until `is_over` and then some. A leader that lacked an
+/// acknowledged record would give its offset out again.
+async fn assert_no_offset_is_acknowledged_twice(stage: &Stage, is_over: impl Fn() -> bool) {
+    stage.network.set_max_delay(20);
+    let began = Instant::now();
+    let writer = async |_| {
+        let (mut offsets, mut left) = (Vec::new(), 5);
+        while left > 0 {
+            assert!(began.elapsed() < LONG * 3, "the leader never changed");
+            let leader = stage.partition().leader.unwrap();
+            offsets.extend(stage.write(leader, stage.id, Acks::Leader, 1).await);
+            left -= usize::from(is_over());
+        }
+        offsets
+    };
+    let offsets = join_all((0..8).map(writer)).await.concat();
+    assert_eq!(BTreeSet::from_iter(&offsets).len(), offsets.len());
+}
+
+#[test]
+fn a_leader_that_is_drained_loses_no_write_that_it_alone_acknowledged() {
+    scenario(async |cluster| {
+        let stage = draining(cluster).await;
+        assert_no_offset_is_acknowledged_twice(&stage, || has_left(&stage)).await;
+    });
+}
+
+#[test]
+fn a_leadership_that_returns_home_loses_no_write_that_the_leader_alone_acknowledged() {
+    scenario(async |cluster| {
+        let stage = Stage::new(cluster).await;
+        stage.machine(A).kill();
+        stage.reaches(B, &[B, C]).await;
+        stage.machine(A).start();
+        assert_no_offset_is_acknowledged_twice(&stage, || stage.partition().leader == Some(A))
+            .await;
     });
 }

@@ -106,7 +106,17 @@ impl Broker {
     }
 
     /// Returns whether the moves are known to be made.
-    async fn carry_out(&self, plan: &Plan) -> bool {
+    async fn carry_out(self: &Arc<Self>, plan: &Plan) -> bool {
+        let image = self.image();
+        let deposes = |step: &&Step| {
+            let leader = image.partition(step.partition).and_then(|partition| partition.leader);
+            leader != step.replicas.first().copied()
+        };
+        let handovers: Vec<_> = plan.steps.iter().filter(deposes).map(|s| s.partition).collect();
+        if !self.prepare_handovers(handovers).await {
+            tracing::warn!("a leader is not ready to hand over; the balancer will plan again");
+            return false;
+        }
         match self.relocate(plan).await {
             Some(Ok(Outcome::Relocate(number))) => {
                 log_moves(number, &plan.decision);
