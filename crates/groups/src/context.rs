@@ -69,6 +69,12 @@ fn check_bytes(holder: &str, bytes: usize, limit: usize) -> Result<(), Refusal> 
     Err(Refusal::new(ErrorCode::GroupMaxSizeReached, cause))
 }
 
+/// What these topic names cost in a set.
+pub fn name_bytes<'a>(names: impl IntoIterator<Item = &'a String>) -> usize {
+    const ENTRY_BYTES: usize = 48;
+    names.into_iter().map(|name| ENTRY_BYTES + name.len()).sum()
+}
+
 /// Memory held, as counted against [`crate::Limits`].
 #[derive(Clone, Copy, Default)]
 pub struct Usage {

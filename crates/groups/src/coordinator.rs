@@ -16,9 +16,6 @@ use crate::{
     CommitDialect, Config, JOIN_EPOCH, MAX_ID_BYTES, Metadata, Outbox, Reply, Request, Ticket,
 };
 
-/// Housekeeping pauses once the outbox holds this many records, so that a batch stays small.
-const CHORE_RECORDS: usize = 2_000;
-
 /// The partition of `__consumer_offsets` that holds a group: Java's string hash, as in Kafka.
 pub fn partition_for(group_id: &str, partition_count: i32) -> i32 {
     let step = |hash: i32, unit: u16| hash.wrapping_mul(31).wrapping_add(unit.into());
@@ -121,7 +118,7 @@ impl Coordinator {
     /// Acts on every deadline up to `now`. Work may be left over: see [`deadline`](Self::deadline).
     pub fn tick(&mut self, now: Timestamp, metadata: &dyn Metadata, out: &mut Outbox) {
         self.now = now;
-        while out.records.len() < CHORE_RECORDS
+        while !out.is_full()
             && let Some(id) = self.timers.pop_due(now)
         {
             self.visit(&id, metadata, out, Group::tick);
@@ -214,7 +211,7 @@ impl Coordinator {
     }
 
     fn do_chores(&mut self, metadata: &dyn Metadata, out: &mut Outbox) {
-        while out.records.len() < CHORE_RECORDS
+        while !out.is_full()
             && let Some((chore, id)) = self.chores.pop_first()
         {
             let step = match chore {

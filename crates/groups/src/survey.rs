@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::sync::Arc;
 
+use crate::context::name_bytes;
 use crate::group::Group;
 use crate::{Config, Metadata, Survey, Surveyed};
 
@@ -34,7 +35,9 @@ impl Surveyor {
             }
             if let Some(surveyed) = group.survey(id, survey, config, metadata) {
                 let usage = group.usage();
-                bytes += usage.member_bytes + usage.offset_bytes;
+                // A roster spells out for each member what its group holds as one pattern.
+                let topics = surveyed.roster.seats.iter().flat_map(|seat| &seat.topics);
+                bytes += usage.member_bytes + usage.offset_bytes + name_bytes(topics);
                 answer.push(surveyed);
             }
         }

@@ -23,8 +23,7 @@ use crate::{Broker, Replica, View};
 const QUICK_LOAD: Duration = Duration::from_millis(500);
 /// Keeps a full disk or a missing replica from causing one replay after another.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(500);
-/// Requests that are waiting share a batch, up to this many records.
-const MAX_SHARED_RECORDS: usize = 1000;
+/// Requests that are waiting share a batch, up to this many or until the outbox is full.
 const MAX_SHARED_REQUESTS: usize = 256;
 
 type Inbox = mpsc::Receiver<Asked>;
@@ -147,7 +146,7 @@ impl<'a> Driver<'a> {
             self.tickets += 1;
             self.open.insert(Ticket(self.tickets), reply);
             self.core.handle(now, Ticket(self.tickets), request, &self.around, &mut self.out);
-            if self.out.records.len() >= MAX_SHARED_RECORDS {
+            if self.out.is_full() {
                 break;
             }
         }

@@ -49,6 +49,20 @@ pub struct Outbox {
     pub replies: Vec<(Ticket, Reply)>,
 }
 
+impl Outbox {
+    const FULL_RECORDS: usize = 1000;
+    const FULL_BYTES: usize = 4 << 20;
+
+    /// Whether to append before the next step. A small request can rewrite a record of megabytes,
+    /// and a batch of many of those would be more than a follower takes.
+    pub fn is_full(&self) -> bool {
+        let size =
+            |Record { key, value }: &Record| key.len() + value.as_ref().map_or(0, Bytes::len);
+        self.records.len() >= Self::FULL_RECORDS
+            || self.records.iter().map(size).sum::<usize>() >= Self::FULL_BYTES
+    }
+}
+
 /// A request that knows the type of its answer.
 pub trait Call: Into<Request> {
     type Answer;

@@ -85,7 +85,6 @@ impl Consumers {
             ..profile_of(subscription, ClassicProfile { session_timeout, protocols })
         };
         self.seat(&id, profile, seat, cx)?;
-        self.update_target(cx)?;
         self.reconcile(&id, self.members[&id].holding.epoch, Some(&owned), cx);
         self.start_rebalance_timeout(&id, cx);
         Ok(Joined {

@@ -36,7 +36,6 @@ impl Consumers {
         let profile = updated(known.map(|m| m.profile.clone()).unwrap_or_default(), &beat);
         let told = known.and_then(|member| last_heard(member, &beat));
         self.seat(id, profile, seat.as_deref(), cx)?;
-        self.update_target(cx)?;
         self.unwarned.remove(id);
         self.reconcile(id, beat.epoch, beat.owned.as_ref(), cx);
         Ok(self.orders(id, told, cx))
@@ -94,7 +93,8 @@ impl Consumers {
         }
     }
 
-    /// Makes `id` a member with this profile, in the place of `seat` if that is given.
+    /// Makes `id` a member with this profile, in the place of `seat` if that is given, and gives
+    /// it a target. A newcomer that gets none must not stay, or nobody else would get one either.
     pub(super) fn seat(
         &mut self,
         id: &str,
@@ -108,7 +108,11 @@ impl Consumers {
             self.install(id, profile, seat, cx);
         }
         self.renew_session(id, cx);
-        Ok(())
+        let outcome = self.update_target(cx);
+        if outcome.is_err() && seat.is_none() {
+            self.dismiss(id, cx);
+        }
+        outcome
     }
 
     pub(super) fn check_size(&self, seat: Option<&str>, cx: &Context) -> Result<(), Refusal> {

@@ -6,13 +6,12 @@ use std::ops::Index;
 
 use carril_wire::PartitionId;
 
-use crate::context::Context;
+use crate::context::{Context, name_bytes};
 use crate::records::consumer::{self as records, Holding, Profile, Progress, Target};
 use crate::{Identity, PartitionSet};
 
 /// What a member costs besides its strings: its entries, timers and the first nodes of its sets.
 const MEMBER_BYTES: usize = 2048;
-const NAME_BYTES: usize = 48;
 const PROTOCOL_BYTES: usize = 64;
 
 #[derive(Clone, Default)]
@@ -58,9 +57,8 @@ impl Profile {
         let texts = optional.chain([&self.client.id, &self.client.host, &self.pattern]);
         let protocols = self.classic.iter().flat_map(|classic| &classic.protocols);
         let sizes = (texts.map(String::len))
-            .chain(self.topics.iter().map(|topic| NAME_BYTES + topic.len()))
             .chain(protocols.map(|p| PROTOCOL_BYTES + p.name.len() + p.metadata.len()));
-        MEMBER_BYTES + id.len() + sizes.sum::<usize>()
+        MEMBER_BYTES + id.len() + name_bytes(&self.topics) + sizes.sum::<usize>()
     }
 }
 

@@ -9,7 +9,7 @@ use super::{Consumers, FIRST_EPOCH};
 use crate::classic::{Classic, ClassicMember};
 use crate::context::Context;
 use crate::records::consumer::{ClassicProfile, Holding, Profile, Progress, Target};
-use crate::{PartitionSet, Partitions};
+use crate::{Assignor, GroupState, PartitionSet, Partitions};
 
 /// A classic member, with its bytes read.
 struct Migrant<'a> {
@@ -42,6 +42,10 @@ impl Consumers {
             group.members.insert(id, member, cx);
         }
         group.resume(cx);
+        // A static member that takes its own place over would not ask for a new target.
+        if classic.state() != GroupState::Stable {
+            group.raise_epoch(cx);
+        }
         cx.check_coordinator_bytes(group.bytes())?;
         Ok(group)
     }
@@ -71,17 +75,18 @@ fn migrants<'a>(classic: &'a Classic, cx: &Context) -> Result<Vec<Migrant<'a>>, 
     } else if classic.size() > cx.config.consumer.max_size {
         Err("it has more members than group.consumer.max.size")
     } else {
-        classic.members().map(Migrant::read).collect()
+        classic.members().map(|member| Migrant::read(member, classic.assignor())).collect()
     }
 }
 
 impl<'a> Migrant<'a> {
-    fn read(member: &'a ClassicMember) -> Result<Self, &'static str> {
+    fn read(member: &'a ClassicMember, assignor: Assignor) -> Result<Self, &'static str> {
         let subscription = member.protocols.first().and_then(|p| Subscription::read(&p.metadata));
         let (subscription, assignment) =
             (subscription.zip(Assignment::read(&member.assignment)))
                 .ok_or("a member's subscription or assignment cannot be read")?;
-        if !assignment.user_data.is_empty() {
+        // librdkafka's leader hands each member its own sticky state back, which nobody misses.
+        if assignor == Assignor::Other && !assignment.user_data.is_empty() {
             return Err("the data that its custom assignor sends to members would be lost");
         }
         Ok(Self { member, subscription, assigned: assignment.partitions })

@@ -7,14 +7,16 @@ use std::fmt::Display;
 
 use carril_wire::{ErrorCode, Refusal};
 use regex_automata::dfa::{Automaton, StartKind, dense};
-use regex_automata::nfa::thompson::{self, WhichCaptures};
+use regex_automata::nfa::thompson::{self, NFA, State, WhichCaptures};
 use regex_automata::{Anchored, Input, MatchKind};
 use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Hir, Look};
 
 const MAX_PATTERN_BYTES: usize = 16 << 10;
-/// For the automaton, and for each of the two stages on the way to it, which bounds their time.
+/// For the automaton, and for each of the two stages on the way to it.
 const MAX_AUTOMATON_BYTES: usize = 512 << 10;
+/// Compiling holds the coordinator's thread, and a small automaton can take long to find.
+const MAX_COMPILE_STEPS: usize = 1 << 24;
 const MAX_NESTING: u32 = 64;
 /// The Unicode classes that are known, as they follow `\p`, each with its name in ASCII.
 const UNICODE_CLASSES: [(&str, &str); 7] = [
@@ -59,13 +61,32 @@ fn automaton(text: &str) -> Result<dense::DFA<Vec<u32>>, String> {
     let stage = thompson::Config::new().which_captures(WhichCaptures::None).utf8(false);
     let mut compiler = thompson::Compiler::new();
     let nfa = compiler.configure(stage.nfa_size_limit(limit)).build_from_hir(&whole);
-    let stage = dense::Config::new().start_kind(StartKind::Anchored).match_kind(MatchKind::All);
-    let stage = stage.accelerate(false).dfa_size_limit(limit).determinize_size_limit(limit);
-    dense::Builder::new().configure(stage).build_from_nfa(&nfa.map_err(too_big)?).map_err(too_big)
+    determinize(&nfa.map_err(too_costly)?)
 }
 
-fn too_big(_: impl Display) -> String {
-    format!("matching it would take more than {MAX_AUTOMATON_BYTES} bytes")
+/// Finding one transition can follow every branch of `nfa`, and each set of its states is gone
+/// through once per class of bytes. So the bounds on memory are lowered until they bound the steps.
+fn determinize(nfa: &NFA) -> Result<dense::DFA<Vec<u32>>, String> {
+    let branches: usize = nfa.states().iter().map(branches).sum();
+    let table_bytes = MAX_COMPILE_STEPS / branches.max(1) * size_of::<u32>();
+    let set_bytes = MAX_COMPILE_STEPS / nfa.byte_classes().alphabet_len();
+    let [table, sets] = [table_bytes, set_bytes].map(|bytes| Some(bytes.min(MAX_AUTOMATON_BYTES)));
+    let stage = dense::Config::new().start_kind(StartKind::Anchored).match_kind(MatchKind::All);
+    let stage = stage.accelerate(false).dfa_size_limit(table).determinize_size_limit(sets);
+    dense::Builder::new().configure(stage).build_from_nfa(nfa).map_err(too_costly)
+}
+
+/// The ways out of a state that consume nothing.
+fn branches(state: &State) -> usize {
+    match state {
+        State::Union { alternates } => alternates.len(),
+        State::BinaryUnion { .. } => 2,
+        other => usize::from(other.is_epsilon()),
+    }
+}
+
+fn too_costly(_: impl Display) -> String {
+    format!("compiling it would take too long, or more than {MAX_AUTOMATON_BYTES} bytes")
 }
 
 /// Topic names are ASCII, and so are RE2's `\w`, `\d` and `\b`.

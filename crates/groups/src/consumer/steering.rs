@@ -10,40 +10,42 @@ use carril_wire::{ErrorCode, PartitionId, Refusal};
 use super::Consumers;
 use super::describe::by_name;
 use super::members::Member;
-use crate::context::Context;
+use crate::context::{Context, name_bytes};
 use crate::moves::{self, Move};
 use crate::records::consumer::{Target, Tenure};
 use crate::{Assignor, Config, GroupState, Metadata, Roster, Seat, ServerAssignor, Steer};
 
 impl Consumers {
-    /// `None` unless the group has members.
+    /// `None` unless the group has members, and their topics can be listed for each of them.
     pub fn roster(&self, config: &Config, metadata: &dyn Metadata) -> Option<Roster> {
         let assignor = match (self.assignor(config), self.named_assignor(config)) {
             (ServerAssignor::Range, _) => Assignor::Range,
             (ServerAssignor::Uniform, Some(_)) => Assignor::Uniform,
             (ServerAssignor::Uniform, None) => Assignor::Unnamed,
         };
-        (!self.members.is_empty()).then(|| Roster {
+        let matches = self.matches(config).filter(|_| !self.members.is_empty())?;
+        let seat = |(id, member): (&str, &Member)| {
+            seat_in_roster(id, member, &matches[member.profile.pattern.as_str()], metadata)
+        };
+        Some(Roster {
             assignor,
             generation: self.epoch,
             is_settled: self.state() == GroupState::Stable && self.overdue.is_empty(),
             is_steered: self.members.iter().any(|(_, member)| !member.target.received.is_empty()),
-            seats: self
-                .members
-                .iter()
-                .map(|(id, m)| self.seat_in_roster(id, m, metadata))
-                .collect(),
+            seats: self.members.iter().map(seat).collect(),
         })
     }
 
-    fn seat_in_roster(&self, id: &str, member: &Member, metadata: &dyn Metadata) -> Seat {
-        let matched = self.subscriptions.matching(&member.profile.pattern);
-        Seat {
-            member: member.identity(id),
-            client_id: member.profile.client.id.clone(),
-            topics: member.profile.topics.iter().chain(matched).cloned().collect(),
-            owned: by_name(member.holding.assigned.keys(), metadata),
+    /// The topics of each member's pattern, unless they are more than the members could name.
+    fn matches(&self, config: &Config) -> Option<BTreeMap<&str, Vec<&String>>> {
+        let (mut matches, mut room) = (BTreeMap::<_, Vec<_>>::new(), config.limits.group_bytes);
+        for (_, member) in self.members.iter() {
+            let pattern = member.profile.pattern.as_str();
+            let find = || self.subscriptions.matching(pattern).collect();
+            let topics = matches.entry(pattern).or_insert_with(find);
+            room = room.checked_sub(name_bytes(topics.iter().copied()))?;
         }
+        Some(matches)
     }
 
     /// Makes the target that has these moves. Each has a committed offset.
@@ -82,6 +84,15 @@ impl Consumers {
             let partitions = self.members[&id].target.partitions.clone();
             self.members.set_target(&id, Target { partitions, ..Target::default() }, cx);
         }
+    }
+}
+
+fn seat_in_roster(id: &str, member: &Member, matched: &[&String], metadata: &dyn Metadata) -> Seat {
+    Seat {
+        member: member.identity(id),
+        client_id: member.profile.client.id.clone(),
+        topics: member.profile.topics.iter().chain(matched.iter().copied()).cloned().collect(),
+        owned: by_name(member.holding.assigned.keys(), metadata),
     }
 }
 

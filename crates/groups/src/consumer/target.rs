@@ -16,7 +16,7 @@ impl Consumers {
         self.follow_topics(cx)?;
         if self.epoch != self.target_epoch {
             let assignor = self.assignor(cx.config);
-            for (id, target) in assign::targets(assignor, &self.members, &self.subscriptions) {
+            for (id, target) in assign::targets(assignor, &self.members, &self.subscriptions, cx)? {
                 self.members.set_target(&id, target, cx);
             }
             self.publish_target(cx);

@@ -43,7 +43,7 @@ impl Classic {
         matches!(self.phase, Phase::Stable) && self.unsynced.is_empty() && !is_handing_over
     }
 
-    pub(super) fn assignor(&self) -> Assignor {
+    pub fn assignor(&self) -> Assignor {
         match self.protocol_name.as_str() {
             _ if self.protocol_type != PROTOCOL_TYPE => Assignor::Other,
             "cooperative-sticky" => Assignor::CooperativeSticky,

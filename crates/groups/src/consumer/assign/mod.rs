@@ -5,12 +5,13 @@ mod pools;
 
 use std::collections::BTreeMap;
 
-use carril_wire::PartitionId;
+use carril_wire::{PartitionId, Refusal};
 
 use self::balance::{Pin, Unit};
 use self::pools::Pool;
 use super::members::{Member, Members};
 use super::subscriptions::{Subscriptions, partitions_of};
+use crate::context::Context;
 use crate::records::consumer::Target;
 use crate::{PartitionSet, ServerAssignor};
 
@@ -21,12 +22,13 @@ pub fn targets(
     assignor: ServerAssignor,
     members: &Members,
     subscriptions: &Subscriptions,
-) -> Vec<(String, Target)> {
+    cx: &Context,
+) -> Result<Vec<(String, Target)>, Refusal> {
     // A static member's id changes with each of its processes, and its instance id does not.
     let mut order: Vec<_> = members.iter().collect();
     order.sort_by_key(|(_, m)| (m.profile.instance_id.is_none(), &m.profile.instance_id));
     let (ids, members): (Vec<_>, Vec<_>) = order.into_iter().unzip();
-    let pools = pools::of(&members, subscriptions);
+    let pools = pools::of(&members, subscriptions, cx)?;
     let is_steered = members.iter().any(|member| !member.target.received.is_empty());
     let targets = match assignor {
         ServerAssignor::Uniform => sticky(&members, &pools, single_partitions),
@@ -34,7 +36,7 @@ pub fn targets(
         ServerAssignor::Range if is_steered => sticky(&members, &pools, equal_indexes),
         ServerAssignor::Range => ranges(members.len(), &pools),
     };
-    ids.into_iter().map(str::to_owned).zip(targets).collect()
+    Ok(ids.into_iter().map(str::to_owned).zip(targets).collect())
 }
 
 /// Each topic is cut into one run per subscriber, the longer runs first.
@@ -43,7 +45,7 @@ fn ranges(members: usize, pools: &[Pool]) -> Vec<Target> {
     for Pool { topics, subscribers } in pools {
         for &(topic, count) in topics {
             let (mut rest, mut left) = (partitions_of(topic, count), count.unsigned_abs() as usize);
-            for (served, &place) in subscribers.iter().enumerate() {
+            for (served, &place) in subscribers.iter().enumerate().take(left) {
                 let run = left.div_ceil(subscribers.len() - served);
                 targets[place].partitions.extend(rest.by_ref().take(run));
                 left -= run;

@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use carril_wire::{PartitionId, TopicId};
+use carril_wire::{PartitionId, Refusal, TopicId};
 
 use super::Place;
 use crate::consumer::members::Member;
 use crate::consumer::subscriptions::{Subscriptions, partitions_of};
+use crate::context::Context;
+
+const PLACE_BYTES: usize = 8;
 
 /// Topics that have the same subscribers.
 pub struct Pool {
@@ -30,19 +33,27 @@ enum Source<'a> {
 }
 
 /// Those with the fewest subscribers come first, because they leave the least choice.
-pub fn of(members: &[&Member], subscriptions: &Subscriptions) -> Vec<Pool> {
+pub fn of(
+    members: &[&Member],
+    subscriptions: &Subscriptions,
+    cx: &Context,
+) -> Result<Vec<Pool>, Refusal> {
     let mut users = BTreeMap::<Source, Vec<Place>>::new();
     for (place, Member { profile, .. }) in members.iter().enumerate() {
         users.entry(Source::Names(&profile.topics)).or_default().push(place);
         users.entry(Source::Pattern(&profile.pattern)).or_default().push(place);
     }
     let (sources, users): (Vec<_>, Vec<_>) = users.into_iter().unzip();
+    let topics = by_sources(&sources, subscriptions);
+    // A few overlapping patterns can make a pool of every topic, with every member in each.
+    let places: usize = topics.keys().flatten().map(|&at| users[at].len()).sum();
+    cx.check_group_bytes(places * PLACE_BYTES)?;
     let mut pools = BTreeMap::<(usize, Vec<Place>), Vec<_>>::new();
-    for (sources, topics) in by_sources(&sources, subscriptions) {
+    for (sources, topics) in topics {
         let places: BTreeSet<_> = sources.into_iter().flat_map(|at| &users[at]).copied().collect();
         pools.entry((places.len(), places.into_iter().collect())).or_default().extend(topics);
     }
-    pools.into_iter().map(|((_, subscribers), topics)| Pool { topics, subscribers }).collect()
+    Ok(pools.into_iter().map(|((_, subscribers), topics)| Pool { topics, subscribers }).collect())
 }
 
 /// The topics, keyed by the positions of the sources that name them.

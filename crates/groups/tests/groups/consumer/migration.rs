@@ -145,9 +145,10 @@ fn guests_must_be_consumers_with_an_assignor_in_common() {
 fn a_group_that_would_lose_something_is_never_converted() {
     let consumer = || guest_join(&Identity::default(), &Hand::new());
     let connector = Join { protocol_type: "connect".into(), ..consumer() };
+    let custom = subscribe(&Identity::default(), "custom", ORDERS, &Hand::new());
     let with_user_data: fn(&Seat) -> SyncGroup = Seat::propose;
     for (join, propose) in
-        [(consumer(), with_user_data), (consumer(), Seat::sync), (connector, plain_proposal)]
+        [(custom, with_user_data), (consumer(), Seat::sync), (connector, plain_proposal)]
     {
         let mut stage = Stage::new();
         let seat = stage.enter(join);
@@ -156,6 +157,26 @@ fn a_group_that_would_lose_something_is_never_converted() {
         assert_eq!(stage.call(enrol("a", ORDERS)), Err(GroupIdNotFound));
         assert_eq!((stage.call(seat.heartbeat()), stage.log.len()), (Ok(()), written));
     }
+}
+
+#[test]
+fn the_user_data_of_a_stock_assignor_does_not_keep_a_group_classic() {
+    let mut crew = Crew::on(Stage::new());
+    let seat = crew.stage.enter(guest_join(&Identity::default(), &Hand::new()));
+    crew.stage.call(seat.propose()).unwrap();
+    crew.admit(enrol("a", ORDERS));
+    assert_eq!(rejoin(&mut crew.stage, &seat.member, &Hand::new()).unwrap().1.len(), 6);
+}
+
+#[test]
+fn an_upgrade_by_a_static_restart_finishes_the_rebalance_that_it_interrupts() {
+    let (mut crew, _) = classic(Stage::new(), &instance("i"));
+    let asked = crew.stage.call(modern(guest_join(&Identity::default(), &Hand::new())));
+    let Ok(JoinOutcome::MemberIdRequired(id)) = asked else { panic!("{asked:?}") };
+    let newcomer = dynamic(&id);
+    crew.stage.send(guest_join(&newcomer, &Hand::new()));
+    crew.admit(enrol_static("a", "i"));
+    assert_eq!(rejoin(&mut crew.stage, &newcomer, &Hand::new()).unwrap().1.len(), 6);
 }
 
 #[test]
