@@ -52,7 +52,7 @@ faults: build-tests deps ## Run the long fault tests on real processes
 	$(PYTEST) tests/faults $(ARGS)
 
 skew: build-tests deps ## Run the long tests of the balancer, with clients at their default timings
-	$(PYTEST) -n $(WORKERS) --dist worksteal tests/skew $(ARGS)
+	$(PYTEST) -n $(WORKERS) --dist worksteal -rP tests/skew $(ARGS)
 
 sim: ## Run SIM_SEEDS simulated clusters (default 10000)
 	SIM_SEEDS=$(SIM_SEEDS) cargo test --locked --profile sim -p carril-sim

@@ -30,6 +30,6 @@ def test_a_rolling_upgrade_loses_nothing_and_new_records_wait_for_the_last_node(
             assert cluster.command("balance", "status", via=1).status == 0
             if node.node_id < 3:
                 assert configure_group() == "UNSUPPORTED_VERSION"
-        wait_until_equal("the answer", configure_group, "NONE")
+        wait_until_equal("the answer", configure_group, "NO_ERROR")
 
     cluster.settle().check_replicas_agree()

@@ -228,7 +228,8 @@ settings! {
         /// How far behind a consumer must be, in time of arrivals, before it loses a partition.
         assignment_min_lag: Duration =
             ("carril.assignment.min.lag.ms", Form::int(Millis, 1)).default("2000");
-        /// How long a partition that was moved for load stays with its new consumer.
+        /// How long a partition that was moved for load stays with its new consumer, unless its
+        /// traffic triples.
         assignment_cooldown: Duration =
             ("carril.assignment.cooldown.ms", Form::int(Millis, 0)).default("120000");
     }
