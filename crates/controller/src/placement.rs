@@ -2,7 +2,8 @@
 //!
 //! A partition spans as many racks as it can. Within that, a topic is spread evenly, so that no
 //! node gets most of one topic's traffic, and what does not divide evenly goes to the nodes that
-//! hold least of the whole cluster. A node that is being drained is the last choice.
+//! hold least of the whole cluster. A node that is being drained is chosen only for want of nodes
+//! or of racks.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -134,7 +135,7 @@ impl<'a> Placer<'a> {
         let best = free.min_by_key(|node| {
             let is_away = node.state != NodeState::Active;
             let is_leaving = is_draining(self.image, node.id);
-            (is_leaving, in_rack.get(&node.rack), is_away, self.load(node.id, Role::Replica))
+            (in_rack.get(&node.rack), is_leaving, is_away, self.load(node.id, Role::Replica))
         });
         best.map(|node| node.id)
     }

@@ -94,6 +94,11 @@ impl Host {
         self.duty == Some(Duty::Drain)
     }
 
+    /// Whether it is down, and nobody waits for its return.
+    pub fn is_gone(&self) -> bool {
+        self.is_dead || (self.is_draining() && !self.is_up())
+    }
+
     /// Whether it is to bear a share of the load.
     pub fn is_serving(&self) -> bool {
         self.is_up() && !self.is_draining()
@@ -139,6 +144,12 @@ impl Cluster<'_> {
     /// The part of a disk that moves may fill.
     pub fn disk_limit(&self) -> f64 {
         self.settings.balance_max_disk_percent as f64 / 100.0
+    }
+
+    /// Whether a partition's reassignment can end without the return of any node.
+    pub fn is_copying(&self, part: &Part) -> bool {
+        let is_target_up = || part.layout.replicas.iter().all(|host| self.hosts[*host].is_up());
+        part.state.is_reassigning() && part.state.leader.is_some() && is_target_up()
     }
 
     pub fn may_lead(&self, part: &Part, to: usize) -> bool {

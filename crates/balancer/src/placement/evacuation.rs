@@ -77,7 +77,7 @@ fn evacuate(cluster: &mut Cluster, exodus: Exodus) -> Option<Proposal> {
 impl Exodus {
     fn takes(self, host: &Host) -> bool {
         match self {
-            Self::Dead => host.is_dead || (host.is_draining() && !host.is_up()),
+            Self::Dead => host.is_gone(),
             Self::Draining => host.is_draining(),
         }
     }
@@ -157,7 +157,8 @@ impl<'c, 'a> Evacuation<'c, 'a> {
         }
     }
 
-    /// The node whose loads the replica disturbs least. Failing that, the last limit that any met.
+    /// In the emptiest rack, the node whose loads the replica disturbs least. Failing that, the last
+    /// limit that any met.
     fn best_target(&self, part: &Part, replicas: &[usize], from: usize) -> Result<usize, Limit> {
         let weighted = self.loads.iter().map(|loads| (loads, loads.weight_on(part, from)));
         let weighted: Vec<_> = weighted.filter(|(_, weight)| *weight > 0.0).collect();
@@ -167,12 +168,16 @@ impl<'c, 'a> Evacuation<'c, 'a> {
             });
             each.sum()
         };
-        let (mut best, mut limit) = (None::<(f64, usize)>, Limit::Nodes);
+        // The limit on racks is not enough: nodes that were unregistered seem to have shared one.
+        let (hosts, staying) =
+            (&self.cluster.hosts, replicas.iter().filter(|h| !self.leavers[**h]));
+        let mates =
+            |to: usize| staying.clone().filter(|h| hosts[**h].rack == hosts[to].rack).count();
+        let (mut best, mut limit) = (None, Limit::Nodes);
         for to in self.cluster.serving() {
-            match self.cluster.may_copy(replicas, (from, to), part.size()).map(|()| strain(to)) {
-                Ok(strain) if best.is_none_or(|(least, _)| strain < least) => {
-                    best = Some((strain, to))
-                }
+            let allowed = self.cluster.may_copy(replicas, (from, to), part.size());
+            match allowed.map(|()| (mates(to), strain(to))) {
+                Ok(rank) if best.is_none_or(|(least, _)| rank < least) => best = Some((rank, to)),
                 Ok(_) => {}
                 Err(met) => limit = limit.max(met),
             }

@@ -33,7 +33,7 @@ fn waiting(cluster: &Cluster, new: &[usize]) -> Option<Proposal> {
         part.state.leader.is_some() && up.count() > part.state.isr.len()
     };
     let users = cluster.parts.iter().filter(|part| !part.is_internal);
-    let unsettled = users.filter(|part| part.state.is_reassigning() || lags(part)).count();
+    let unsettled = users.filter(|part| cluster.is_copying(part) || lags(part)).count();
     (unsettled > 0).then(|| {
         let (nodes, parts) = (name(cluster, new), words::count(unsettled, "partition"));
         let reason = format!("Filling {nodes} goes on once the replicas of {parts} are copied.");

@@ -119,7 +119,7 @@ impl Planner {
         found.add(|| evacuation::rebuild(cluster).filter(|_| is_on));
         found.add(|| evacuation::drain(cluster));
         let filled = if is_on { found.add_fill(cluster) } else { Vec::new() };
-        let is_calm = found.all.is_empty() && awaited(cluster).is_none();
+        let is_calm = found.all.is_empty() && filled.is_empty() && awaited(cluster).is_none();
         if is_calm && round.image.moving().next().is_none() {
             self.calm_at = Some(round.image.version());
         }
@@ -251,7 +251,7 @@ fn unreported(round: &Round, cluster: &Cluster) -> Option<Proposal> {
 /// A node that is down and may yet return to its replicas.
 fn awaited(cluster: &Cluster) -> Option<NodeId> {
     let mut away = cluster.hosts.iter().filter(|host| !host.is_up() && host.has_replicas);
-    away.find(|host| !host.is_dead && !host.is_draining()).map(|host| host.id)
+    away.find(|host| !host.is_gone()).map(|host| host.id)
 }
 
 /// Why the load that is seen may not be the load to plan for.

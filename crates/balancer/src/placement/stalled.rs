@@ -53,7 +53,7 @@ fn fault(cluster: &Cluster, part: &Part, host: usize) -> Option<&'static str> {
     } else if host.is_draining() {
         Some("is being drained")
     } else {
-        (host.disk.used > brim).then_some("is running out of disk space")
+        (host.disk.total > 0.0 && host.disk.used >= brim).then_some("is running out of disk space")
     }
 }
 

@@ -142,10 +142,13 @@ impl<'a> Survey<'a, '_> {
         if self.horizon == Horizon::Present {
             return;
         }
+        // Such a copy may never go on, and would keep its slot for ever.
+        let is_gone = |id: &NodeId| hosts[place_of(hosts, *id)].is_gone();
+        let is_stranded = part.state.leader.is_none() && part.state.replicas.iter().any(is_gone);
         for id in part.state.adding.iter().filter(|id| !part.state.isr.contains(id)) {
             let target = &mut hosts[place_of(hosts, *id)];
             target.disk.arriving += part.size();
-            target.incoming += usize::from(part.is_moving);
+            target.incoming += usize::from(part.is_moving && !is_stranded);
         }
         for id in &part.state.removing {
             hosts[place_of(hosts, *id)].disk.leaving += part.size();

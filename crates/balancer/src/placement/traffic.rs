@@ -204,7 +204,7 @@ impl<'m> Levelling<'m> {
             let weight: f64 = held.map(|part| loads.weight_on(part, host)).sum();
             loads.in_means(weight) > cluster.tolerance()
         };
-        let (cause, why) = if cluster.parts.iter().any(|part| part.state.is_reassigning()) {
+        let (cause, why) = if cluster.parts.iter().any(|part| cluster.is_copying(part)) {
             (Cause::Copying, "Replicas are being copied, and no further move helps meanwhile.")
         } else if matters(Hold::Pinned) {
             (Cause::Pinned, "Topics on it have carril.balance.pinned set, and no other move helps.")

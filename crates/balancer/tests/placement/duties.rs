@@ -1,6 +1,6 @@
 //! New, draining and dead nodes.
 
-use carril_controller::{CreateTopic, UnregisterNode};
+use carril_controller::{CreateTopic, Reassign, UnregisterNode};
 use carril_metadata::{OFFSETS_TOPIC, Verdict};
 use carril_wire::NodeId;
 
@@ -204,4 +204,69 @@ fn a_move_ends_although_a_replica_that_was_to_stay_dies() {
     world.kill(3);
     world.run(DEAD + 10);
     assert_eq!(world.partition(0).replicas, ids(&[4, 2, 5]));
+}
+
+#[test]
+fn replicas_of_unregistered_nodes_are_rebuilt_in_racks_of_their_own() {
+    let mut world = World::of(0, 1);
+    (1..).zip(["a", "b", "c", "a", "b", "c"]).for_each(|(id, rack)| world.join(id, Some(rack)));
+    world.lay_out(&[(&[1, 2, 3], 0.0)]);
+    for node in [2, 3] {
+        world.kill(node);
+        world.call(UnregisterNode(NodeId(node)));
+    }
+    world.run(DEAD + 5);
+    assert_eq!(world.partition(0).replicas, ids(&[1, 5, 6]));
+}
+
+#[test]
+fn copies_whose_only_source_has_died_hold_no_rebuild_up() {
+    let mut world = World::of(3, 1);
+    world.lay_out(&[(&[1], 0.0), (&[1], 0.0)]);
+    world.set("max.copies", 1);
+    world.drain(1);
+    world.run(1);
+    world.call(CreateTopic { assignment: vec![(0, ids(&[1, 3]))], ..CreateTopic::named("pair") });
+    world.kill(1);
+    world.run(DEAD + 10);
+    assert_eq!([1, 2, 3].map(|node| world.holdings("pair", node).0), [0, 1, 1]);
+    // What was copied may be all that is left.
+    assert_eq!(world.partition(0).replicas, ids(&[2, 1]));
+}
+
+#[test]
+fn a_reassignment_that_waits_for_a_dead_node_holds_no_fill_up() {
+    let mut world = with_topic(2, 12, 2);
+    world.join(3, None);
+    world.kill(3);
+    let (topic, target) = (TOPIC.into(), Some(ids(&[1, 3])));
+    world.call(Reassign { topic, index: 0, target, allow_replication_factor_change: false });
+    world.join(4, None);
+    world.run(DEAD + 20);
+    assert_eq!(world.image.duty(NodeId(4)), None);
+}
+
+#[test]
+fn the_end_of_a_fill_comes_up_again_if_it_was_lost() {
+    let mut world = with_topic(1, 1, 1);
+    world.join(2, None);
+    assert_eq!(world.plan().filled, ids(&[2]));
+    world.run(1);
+    assert_eq!(world.image.duty(NodeId(2)), None);
+}
+
+#[test]
+fn a_move_to_a_full_disk_is_taken_back_even_if_disks_may_be_filled() {
+    let mut world = World::of(2, 1);
+    world.lay_out(&[(&[1], 0.0)]);
+    world.set("max.disk.percent", 100);
+    world.copy_rounds = 100;
+    world.drain(1);
+    world.run(1);
+    world.silent.insert(2);
+    assert_eq!(world.rest(1), "missing_reports");
+    world.silent.clear();
+    world.clutter.insert(2, DISK);
+    world.run(1);
+    assert_eq!(world.partition(0).replicas, ids(&[1]));
 }

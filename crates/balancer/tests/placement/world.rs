@@ -222,17 +222,23 @@ impl World {
         last.cause
     }
 
-    fn round(&mut self) -> Decision {
+    /// A round whose plan is not carried out.
+    pub fn plan(&mut self) -> Plan {
         self.clock += 1;
         self.catch_up();
-        let (reports, now) = (self.reports(), Timestamp(i64::from(self.clock) * ROUND_MS));
-        let Self { image, startup, settings, .. } = &*self;
-        let round = Round { image, startup, settings, reports: &reports, now, time_of_day: now };
-        let mut planner = self.planner.clone();
-        let plan = planner.round(round);
+        let (reports, now) = (self.reports(), self.now());
+        let Self { image, startup, settings, planner, .. } = self;
+        planner.round(Round { image, startup, settings, reports: &reports, now, time_of_day: now })
+    }
+
+    fn now(&self) -> Timestamp {
+        Timestamp(i64::from(self.clock) * ROUND_MS)
+    }
+
+    fn round(&mut self) -> Decision {
+        let plan = self.plan();
         self.carry_out(&plan);
-        planner.carried_out(&plan, now);
-        self.planner = planner;
+        self.planner.carried_out(&plan, self.now());
         plan.decision
     }
 
@@ -250,16 +256,22 @@ impl World {
                 partition_epoch: step.partition_epoch,
                 replicas: step.replicas.clone(),
             });
+            let before = self.image.clone();
             self.call(Relocate { decision, steps: steps.collect() });
-            self.check_copies();
+            self.check_copies(&before);
         }
     }
 
-    fn check_copies(&self) {
+    /// Copies that resume when their leader returns may exceed the limit, but no plan may.
+    fn check_copies(&self, before: &Image) {
         for node in self.image.nodes().map(|node| node.id) {
-            let moving = self.image.moving().map(|(id, _)| self.image.partition(id).unwrap());
-            let copies = moving.filter(|p| p.adding.contains(&node) && !p.isr.contains(&node));
-            assert!(copies.count() <= self.settings.balance_max_copies, "too many go to {node}");
+            let copies = |image: &Image| {
+                let moving = image.moving().map(|(id, _)| image.partition(id).unwrap());
+                let led = moving.filter(|p| p.leader.is_some());
+                led.filter(|p| p.adding.contains(&node) && !p.isr.contains(&node)).count()
+            };
+            let most = self.settings.balance_max_copies.max(copies(before));
+            assert!(copies(&self.image) <= most, "too many go to {node}");
         }
     }
 

@@ -214,3 +214,14 @@ fn the_end_of_a_fill_does_not_call_off_a_drain() {
     (6..=7).for_each(|id| cluster.accept(EndFill(NodeId(id))));
     assert_eq!([6, 7].map(|id| cluster.image.duty(NodeId(id))), [None, Some(Duty::Drain)]);
 }
+
+#[test]
+fn new_partitions_span_the_racks_even_if_the_last_node_of_one_is_draining() {
+    let mut cluster = Cluster::of(0);
+    (1..).zip(["a", "b", "c", "a"]).for_each(|(id, rack)| cluster.join(id, Some(rack)));
+    cluster.accept(drain(3));
+    cluster.accept(sized("three", 6, 3));
+    cluster.accept(sized("two", 6, 2));
+    assert!(cluster.partitions("three").iter().all(|p| p.replicas.contains(&NodeId(3))));
+    assert!(cluster.partitions("two").iter().all(|p| !p.replicas.contains(&NodeId(3))));
+}
