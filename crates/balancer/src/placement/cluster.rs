@@ -125,6 +125,12 @@ impl Part<'_> {
         self.layout.leader == Some(host)
     }
 
+    /// Its size is unknown then. And a leader that cannot open the log is never ready to hand over,
+    /// which would hold up the whole plan.
+    pub fn is_unreported(&self) -> bool {
+        self.state.leader.is_some() && !self.estimate.is_listed
+    }
+
     /// A reassignment ends only when every replica is in sync, so it begins only then.
     pub fn is_in_sync(&self) -> bool {
         self.state.isr.len() == self.state.replicas.len()

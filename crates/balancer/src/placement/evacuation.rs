@@ -25,6 +25,7 @@ enum Exodus {
 enum Obstacle {
     Copying,
     Reassigned,
+    Unreported,
     OutOfSync,
     Leaderless,
     Limit(Limit),
@@ -152,6 +153,8 @@ impl<'c, 'a> Evacuation<'c, 'a> {
             Err(Obstacle::OutOfSync)
         } else if part.is_moving && leaving.iter().all(|host| hosts[*host].is_up()) {
             Err(Obstacle::Copying)
+        } else if part.is_unreported() {
+            Err(Obstacle::Unreported)
         } else {
             Ok(())
         }
@@ -238,6 +241,7 @@ impl Obstacle {
         match self {
             Self::Copying => "replicas are being copied",
             Self::Reassigned => "a reassignment that the balancer did not begin must end first",
+            Self::Unreported => "the leader does not report it, and may be unable to open its log",
             Self::OutOfSync => "another replica is down or out of sync",
             Self::Leaderless => "there is no leader to copy from",
             Self::Limit(Limit::Nodes) => {

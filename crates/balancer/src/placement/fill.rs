@@ -20,6 +20,7 @@ pub(super) fn fill(cluster: &mut Cluster) -> Option<Proposal> {
     copies
         .or_else(|| waiting(cluster, &new))
         .or_else(|| cluster.attempt(|cluster| Fill::new(cluster, Ware::Leaderships).run(&new)))
+        .or_else(|| unreported(cluster, &new))
 }
 
 pub(super) fn newcomers(cluster: &Cluster) -> Vec<usize> {
@@ -39,6 +40,13 @@ fn waiting(cluster: &Cluster, new: &[usize]) -> Option<Proposal> {
         let reason = format!("Filling {nodes} goes on once the replicas of {parts} are copied.");
         Baseline::of(cluster, Measure::FewestReplicas).abstain(Cause::Copying, reason)
     })
+}
+
+fn unreported(cluster: &Cluster, new: &[usize]) -> Option<Proposal> {
+    let part = cluster.parts.iter().find(|part| !part.is_internal && part.is_unreported())?;
+    let (nodes, part) = (name(cluster, new), part.name());
+    let reason = format!("Filling {nodes} goes on once the leader of {part} reports it.");
+    Some(Baseline::of(cluster, Measure::FewestReplicas).abstain(Cause::StaleReports, reason))
 }
 
 fn name(cluster: &Cluster, hosts: &[usize]) -> String {
@@ -90,7 +98,7 @@ impl<'c, 'a> Fill<'c, 'a> {
             if self.cluster.hosts[host].duty == Some(Duty::Fill) {
                 *self.topics[topic].1.entry(host).or_default() += 1;
             }
-            if part.hold.is_none() && part.is_in_sync() {
+            if part.hold.is_none() && part.is_in_sync() && !part.is_unreported() {
                 self.offers[host].push((at, topic));
             }
         }

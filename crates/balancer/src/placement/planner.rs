@@ -264,7 +264,7 @@ fn load_veto(cluster: &Cluster) -> Option<(Cause, String)> {
     let trifle = led(cluster).map(Part::size).sum::<f64>() / 100.0;
     let unknown = || led(cluster).filter(|part| !part.estimate.is_known());
     let unknown = unknown().next().filter(|_| unknown().map(Part::size).sum::<f64>() > trifle);
-    let part = led(cluster).find(|part| !part.estimate.is_listed).or(unknown)?;
+    let part = led(cluster).find(|part| part.is_unreported()).or(unknown)?;
     let why =
         format!("Nothing moves for load until the leader of {} reports its rates.", part.name());
     Some((Cause::StaleReports, why))

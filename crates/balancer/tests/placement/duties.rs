@@ -270,3 +270,24 @@ fn a_move_to_a_full_disk_is_taken_back_even_if_disks_may_be_filled() {
     world.run(1);
     assert_eq!(world.partition(0).replicas, ids(&[1]));
 }
+
+#[test]
+fn a_partition_that_its_leader_leaves_out_stays_while_the_rest_is_drained() {
+    let mut world = World::of(2, 1);
+    world.lay_out(&[(&[1][..], 0.0); 3]);
+    world.unlisted.insert(world.id(0));
+    world.drain(1);
+    assert_eq!(world.run(10).cause, "cannot_drain");
+    assert_eq!((&world.partition(0).replicas, world.holdings(TOPIC, 2).0), (&ids(&[1]), 2));
+}
+
+#[test]
+fn a_fill_neither_takes_nor_gives_up_on_partitions_that_their_leader_leaves_out() {
+    let mut world = with_topic(1, 4, 1);
+    world.unlisted = (0..4).map(|index| world.id(index)).collect();
+    world.join(2, None);
+    assert_eq!(world.rest(5), "stale_reports");
+    world.unlisted.clear();
+    world.run(10);
+    assert_eq!((world.holdings(TOPIC, 2).0, world.image.duty(NodeId(2))), (2, None));
+}
