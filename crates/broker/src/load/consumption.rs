@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use carril_disk::blocking;
 use carril_groups::{ByPartition, GroupStats, Stats};
 use carril_load::Pace;
 use carril_wire::Timestamp;
@@ -71,10 +72,11 @@ impl Broker {
             meters.coordinator_wrote.notified().await;
             let (earlier, now) = (meters.paces.load_full(), self.services.clock.steady());
             let groups = self.each_coordinator(Stats).await.into_iter().flatten().flatten();
-            let paces = Paces(groups.map(|group| earlier.of_group(group, now)).collect());
+            // The offsets may be many, and this thread sends heartbeats.
+            let follow = move || Paces(groups.map(|group| earlier.of_group(group, now)).collect());
+            let paces = blocking(self.disk(), follow).await;
             let rest = REST + REST_PER_OFFSET.mul_f64(paces.offsets() as f64);
             meters.paces.store(Arc::new(paces));
-            drop(earlier);
             sleep(rest).await;
         }
     }

@@ -38,11 +38,13 @@ impl Broker {
         HotSpots { ranking: Ranking::of(heats, limit), silent }
     }
 
-    pub(crate) fn own_heats(&self, topics: HotTopics) -> Vec<Heat> {
-        let (view, now) = (self.view(), self.services.clock.steady());
-        let wanted = view.replicas().filter(|replica| topics.include(replica));
-        let heats = wanted.filter_map(|replica| replica.heat(now));
-        heats.map(|heat| disclosed(heat, view.settings.hot_keys)).collect()
+    pub(crate) async fn own_heats(&self, topics: HotTopics) -> Vec<Heat> {
+        self.read_replicas(move |view, now| {
+            let wanted = view.replicas().filter(|replica| topics.include(replica));
+            let heats = wanted.filter_map(|replica| replica.heat(now));
+            heats.map(|heat| disclosed(heat, view.settings.hot_keys)).collect()
+        })
+        .await
     }
 }
 

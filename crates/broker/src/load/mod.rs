@@ -9,11 +9,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use carril_disk::blocking;
 use carril_load::LoadReport;
-use carril_wire::NodeId;
+use carril_wire::{NodeId, Timestamp};
 
 use crate::peer::question::{LedTraffic, ReportLoad};
-use crate::{Broker, Rates};
+use crate::{Broker, Rates, View};
 pub use consumption::Consumption;
 pub use hot::{HotSpots, HotTopics};
 pub(crate) use meters::Meters;
@@ -39,25 +40,39 @@ impl Broker {
     /// `None` if the disk cannot be measured, since a guess could get it filled.
     pub(crate) async fn own_load_report(&self) -> Option<LoadReport> {
         let space = self.space().await.ok()?;
-        let (view, now) = (self.view(), self.services.clock.steady());
-        let partitions = view.replicas().filter_map(|replica| replica.load(now)).collect();
+        let loads = |view: &View, now| view.replicas().filter_map(|r| r.load(now)).collect();
+        let partitions = self.read_replicas(loads).await;
         // As `df` has it: blocks that cannot be had are neither used nor free.
         let disk_total = space.used.saturating_add(space.usable);
         Some(LoadReport { partitions, disk_total, disk_free: space.usable })
     }
 
-    pub(crate) fn own_led_traffic(&self) -> Rates {
-        let (view, mut sum) = (self.view(), Rates::default());
-        for replica in view.replicas() {
-            if let Some(rates) = replica.rates().filter(|_| replica.led_epoch().is_some()) {
-                sum.written += rates.written;
-                sum.read += rates.read;
-            }
-        }
-        sum
+    pub(crate) async fn own_led_traffic(&self) -> Rates {
+        self.read_replicas(|view, _| led_traffic(view)).await
+    }
+
+    /// Runs `read` on another thread. This one sends heartbeats, while replicas are many and each
+    /// may be locked for as long as a write to the disk takes.
+    async fn read_replicas<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&View, Timestamp) -> T + Send + 'static,
+    ) -> T {
+        let (view, services) = (self.view(), self.services.clone());
+        blocking(self.disk(), move || read(&view, services.clock.steady())).await
     }
 
     pub(crate) async fn keep_meters(self: Arc<Self>) {
         tokio::join!(biased; self.follow_hot_keys_setting(), self.sweep_meters(), self.follow_commits());
     }
+}
+
+fn led_traffic(view: &View) -> Rates {
+    let mut sum = Rates::default();
+    for replica in view.replicas() {
+        if let Some(rates) = replica.rates().filter(|_| replica.led_epoch().is_some()) {
+            sum.written += rates.written;
+            sum.read += rates.read;
+        }
+    }
+    sum
 }

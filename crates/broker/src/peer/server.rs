@@ -120,8 +120,8 @@ impl Broker {
                 Request::Backlogs(Backlogs(positions)) => {
                     to::<Backlogs>(broker.own_backlogs(&positions))
                 }
-                Request::LedTraffic(_) => to::<LedTraffic>(broker.own_led_traffic()),
-                Request::HotTopics(topics) => to::<HotTopics>(broker.own_heats(topics)),
+                Request::LedTraffic(_) => to::<LedTraffic>(broker.own_led_traffic().await),
+                Request::HotTopics(topics) => to::<HotTopics>(broker.own_heats(topics).await),
             }
         })
     }
