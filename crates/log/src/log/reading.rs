@@ -3,8 +3,6 @@
 use carril_wire::{Offset, Timestamp};
 
 use super::Log;
-use crate::index::Mark;
-use crate::segment::Segment;
 use crate::{FirstBatch, LogError, Reader, SearchJob};
 
 impl Log {
@@ -28,19 +26,6 @@ impl Log {
         Ok(Reader { span, from, until, max_bytes, first })
     }
 
-    /// An estimate of the bytes from `from` to `until`. It is zero only if there are none.
-    pub fn bytes_between(&self, from: Offset, until: Offset) -> u64 {
-        if from >= until {
-            return 0;
-        }
-        let later = self.segments[self.index_of(from)..].iter();
-        later
-            .take_while(|segment| segment.extent.base < until)
-            .filter(|segment| segment.extent.size > 0 && segment.extent.end > from)
-            .map(|segment| estimate(segment, until).saturating_sub(estimate(segment, from)).max(1))
-            .sum()
-    }
-
     /// Prepares to find the first record below `until` that is dated `timestamp` or later.
     pub fn offset_for_time(&self, timestamp: Timestamp, until: Offset) -> SearchJob {
         self.search(Some(timestamp), until)
@@ -57,20 +42,4 @@ impl Log {
             .map(|segment| (self.span(segment), segment.extent.max_timestamp));
         SearchJob { spans: spans.collect(), offsets: self.start..until, wanted }
     }
-}
-
-/// The position of `offset`, if all records between the two nearest marks in memory are of a size.
-fn estimate(segment: &Segment, offset: Offset) -> u64 {
-    let (extent, index) = (&segment.extent, &segment.file.index);
-    if offset <= extent.base || offset >= extent.end {
-        return if offset <= extent.base { 0 } else { extent.size as u64 };
-    }
-    if let Some(cursor) = index.cursor_at(offset) {
-        return cursor.position as u64;
-    }
-    let [below, above] = index.around(|mark| mark.offset <= offset);
-    let (below, above) =
-        (below.unwrap_or(Mark::origin(extent.base)), above.unwrap_or(extent.tail()));
-    let share = (offset.0 - below.offset.0) as f64 / (above.offset.0 - below.offset.0) as f64;
-    (below.position as f64 + share * above.position.saturating_sub(below.position) as f64) as u64
 }

@@ -57,15 +57,6 @@ fn a_consumer_at_the_tail_never_asks_what_is_in_memory() {
     assert_eq!(bases(&reader.try_read().unwrap().bytes), [5]);
 }
 
-#[test]
-fn the_bytes_between_offsets_are_estimated_across_segments() {
-    let rig = Rig::holding(25);
-    let between = |from, until| rig.log.bytes_between(Offset(from), Offset(until));
-    assert_eq!([between(3, 3), between(25, 30), between(9, 4)], [0; 3]);
-    assert!(between(3, 24).abs_diff(21 * BATCH as u64) < 5);
-    assert!(between(24, 25).abs_diff(BATCH as u64) < 5);
-}
-
 const INDEX: &str = "00000000000000000000.marks";
 
 /// A closed segment of 300 batches whose index is on disk.
