@@ -176,6 +176,8 @@ def test_a_group_rolls_to_the_consumer_protocol_and_back(team, admin, topic, ass
     def roll(config, group_type):
         for _ in range(len(readers)):
             readers.pop(0).leave()
+            # From its second generation on, librdkafka's sticky assignor sends user data.
+            team.wait_until_shared({topic: PARTITIONS}, *readers)
             readers.append(team.join([topic], config))
             team.wait_until_shared({topic: PARTITIONS}, *readers)
         wait_until_equal("the type", lambda: describe(admin, topic).type, group_type)

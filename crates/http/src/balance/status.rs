@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Decision;
 use crate::Site;
+use crate::failure::Failure;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct BalanceStatus {
@@ -73,12 +74,13 @@ pub struct MemberStatus {
     pub lag_records: u64,
 }
 
-pub(crate) async fn describe(State(site): State<Site>) -> Json<BalanceStatus> {
+pub(crate) async fn describe(State(site): State<Site>) -> Result<Json<BalanceStatus>, Failure> {
+    let _turn = site.turn_to_scrape().await?;
     let broker = &site.broker;
     let (outlook, reports) = tokio::join!(broker.outlook(), broker.load_reports());
     let view = broker.view();
     let image = &view.image;
-    Json(BalanceStatus {
+    Ok(Json(BalanceStatus {
         mode: view.settings.balance_mode.to_string(),
         paused: view.settings.balance_paused,
         nodes: image.nodes().map(|each| node(image, each, reports.get(&each.id))).collect(),
@@ -86,7 +88,7 @@ pub(crate) async fn describe(State(site): State<Site>) -> Json<BalanceStatus> {
         moving: image.moving().filter_map(|(id, decision)| moving(image, id, decision)).collect(),
         groups: outlook.groups.into_iter().map(|each| group(broker, image, each)).collect(),
         silent_nodes: outlook.silent,
-    })
+    }))
 }
 
 pub(super) fn node(image: &Image, node: &Node, report: Option<&LoadReport>) -> NodeStatus {
