@@ -38,6 +38,13 @@ func smallBatches(bytes int) bulk { return newBulk(bytes, kib, 16*kib, kgo.NoCom
 func largeBatches(bytes int) bulk { return newBulk(bytes, kib, 1_000_000, kgo.NoCompression()) }
 func tinyRecords(bytes int) bulk  { return newBulk(bytes, 100, 16*kib, kgo.Lz4Compression()) }
 
+// withKeys gives each record a key of its own. A run still fills one batch.
+func (b bulk) withKeys() bulk {
+	b.stream = b.keyed()
+	b.run = (b.batchBytes - batchOverhead) / (len(b.value(0)) + keySize + recordOverhead)
+	return b
+}
+
 // gib is the volume of the values, before compression.
 func (b bulk) gib() float64 { return float64(b.count) * float64(len(b.value(0))) / gib }
 

@@ -19,6 +19,8 @@ func catalog(opts options) []suite {
 		// Timeouts decide these figures, so they vary little, and a round of Kafka's takes minutes.
 		{name: "failover", nodes: 3, rounds: cmp.Or(opts.rounds, 1), steps: failoverSteps()},
 		{name: "steady", nodes: 3, rounds: 1, steps: steadySteps(opts.scale, opts.soak), onlyFor: rig.CarrilName},
+		// For -baseline. The difference is small, so it takes many rounds to tell it from noise.
+		{name: "metering", nodes: 1, rounds: cmp.Or(opts.rounds, 9), steps: meteringSteps(opts.scale)},
 	}
 }
 
@@ -49,6 +51,18 @@ func clusterSteps(s scale) []step {
 		warm(s.requestCost(newSingles(s.count(12_000))), figure{"request", "CPU µs", goal}),
 		warm(s.latency(1000, 6*time.Second), figure{"p99", "ms end to end", goal}, figure{"p99.9", "ms end to end", target{}}),
 		once(memoryPerNode, figure{loadedMemory, "anonymous MiB/node", target{}}),
+	}
+}
+
+// meteringSteps write records with ever-changing keys, which cost the hot-key sketch most.
+func meteringSteps(s scale) []step {
+	volume, goal := s.count(gib), ratio(1.05)
+	singles := newSingles(s.count(60_000))
+	singles.stream = singles.keyed()
+	return []step{
+		warm(s.produceCost(smallBatches(volume).withKeys()), figure{"keyed-16k", "CPU s/GiB", goal}),
+		warm(s.produceCost(tinyRecords(volume/4).withKeys()), figure{"keyed-lz4", "CPU s/GiB", goal}),
+		warm(s.requestCost(singles), figure{"keyed-request", "CPU µs", goal}),
 	}
 }
 

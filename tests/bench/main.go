@@ -15,6 +15,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -57,10 +58,14 @@ func run() error {
 func runSuites(ctx context.Context, suites []suite, brokers []rig.Broker) ([]report, error) {
 	var reports []report
 	var failures error
+	against := "Kafka"
+	if slices.ContainsFunc(brokers, func(b rig.Broker) bool { return b.Name() == rig.BaselineName }) {
+		against = rig.BaselineName
+	}
 	for _, s := range suites {
 		began := time.Now()
 		rows, err := s.run(ctx, brokers)
-		r := report{Suite: s.name, Seconds: time.Since(began).Seconds(), Rows: rows}
+		r := report{Suite: s.name, Against: against, Seconds: time.Since(began).Seconds(), Rows: rows}
 		reports = append(reports, r)
 		failures = errors.Join(failures, r.print(os.Stdout), err)
 		if ctx.Err() != nil {

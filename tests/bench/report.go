@@ -16,6 +16,7 @@ const absent = "-"
 
 type report struct {
 	Suite   string  `json:"suite"`
+	Against string  `json:"against"`
 	Seconds float64 `json:"seconds"`
 	Rows    []row   `json:"figures"`
 }
@@ -26,7 +27,7 @@ func (r report) print(to io.Writer) error {
 	}
 	table := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "\n%s (%.0f s)\n", r.Suite, r.Seconds)
-	fmt.Fprintln(table, "figure\tunit\tKafka\tCarril\tratio (spread)\twall s Kafka/Carril\ttarget\tverdict")
+	fmt.Fprintf(table, "figure\tunit\t%s\tCarril\tratio (spread)\twall s %[1]s/Carril\ttarget\tverdict\n", r.Against)
 	for _, row := range r.Rows {
 		fmt.Fprintln(table, strings.Join(row.cells(), "\t"))
 	}

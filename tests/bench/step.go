@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"slices"
 	"time"
 
 	"carril/tests/bench/internal/rig"
@@ -114,7 +115,8 @@ func (s step) round(ctx context.Context, c *cluster, label string) ([]reading, e
 func (s step) rows(results map[string][][]reading) []row {
 	var rows []row
 	for i, f := range s.figures {
-		rows = append(rows, newRow(f, s.series(results[rig.KafkaName], i), s.series(results[rig.CarrilName], i)))
+		other := slices.Concat(results[rig.KafkaName], results[rig.BaselineName])
+		rows = append(rows, newRow(f, s.series(other, i), s.series(results[rig.CarrilName], i)))
 	}
 	return rows
 }

@@ -18,12 +18,14 @@ const (
 	partitions = 12
 	// More than a batch holds, so that compression finds no repeats; prime, so that runs drift.
 	distinctValues = 4099
+	keySize        = 16
 )
 
 // A stream is an endless numbered sequence of records, dealt to the partitions in runs.
 type stream struct {
-	values [][]byte
-	run    int
+	values  [][]byte
+	run     int
+	hasKeys bool
 }
 
 func newStream(valueSize, run int) stream {
@@ -38,10 +40,16 @@ func newStream(valueSize, run int) stream {
 // uniform has one value only, for writers that race each other.
 func (s stream) uniform() stream { return stream{values: s.values[:1], run: s.run} }
 
+func (s stream) keyed() stream { return stream{values: s.values, run: s.run, hasKeys: true} }
+
 func (s stream) value(index int) []byte { return s.values[index%len(s.values)] }
 
 func (s stream) record(index int) *kgo.Record {
-	return &kgo.Record{Partition: int32(index / s.run % partitions), Value: s.value(index)}
+	record := &kgo.Record{Partition: int32(index / s.run % partitions), Value: s.value(index)}
+	if s.hasKeys {
+		record.Key = fmt.Appendf(nil, "%0*d", keySize, index)
+	}
+	return record
 }
 
 // indexAt is the number of the record that belongs at an offset.

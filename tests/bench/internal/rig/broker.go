@@ -12,6 +12,8 @@ import (
 const (
 	KafkaName  = "kafka"
 	CarrilName = "carril"
+	// BaselineName is that of another build of Carril, which takes Kafka's place.
+	BaselineName = "baseline"
 )
 
 // A Broker knows how to launch its nodes. Everything measured goes through the Kafka protocol and
@@ -43,9 +45,12 @@ func (opts Options) FindBrokers(ctx context.Context) ([]Broker, error) {
 func findBroker(ctx context.Context, name string, opts Options) (Broker, error) {
 	switch name {
 	case KafkaName:
+		if opts.baseline != "" {
+			return findCarril(BaselineName, opts.baseline, nil)
+		}
 		return findKafka(ctx, opts.root)
 	case CarrilName:
-		return findCarril(opts.carril, opts.settings)
+		return findCarril(CarrilName, opts.carril, opts.settings)
 	}
 	return nil, fmt.Errorf("unknown broker %q; choose from %s, %s", name, KafkaName, CarrilName)
 }

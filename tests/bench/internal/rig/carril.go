@@ -12,18 +12,19 @@ import (
 )
 
 type carril struct {
+	name     string
 	binary   string
 	settings []string
 }
 
-func findCarril(binary string, settings []string) (Broker, error) {
+func findCarril(name, binary string, settings []string) (Broker, error) {
 	if _, err := exec.LookPath(binary); err != nil {
 		return nil, fmt.Errorf("%w; run `cargo build --release` or pass -carril", err)
 	}
-	return carril{binary: binary, settings: settings}, nil
+	return carril{name: name, binary: binary, settings: settings}, nil
 }
 
-func (carril) Name() string { return CarrilName }
+func (c carril) Name() string { return c.name }
 
 // Carril has no format step.
 func (carril) prepare(context.Context, *Node, []*Node) error { return nil }

@@ -15,14 +15,16 @@ type Options struct {
 	root     string
 	brokers  []string
 	carril   string
+	baseline string
 	settings []string
 }
 
-// Register adds -brokers, -carril and -set.
+// Register adds -brokers, -carril, -baseline and -set.
 func (o *Options) Register(flags *flag.FlagSet) {
 	o.brokers = []string{KafkaName, CarrilName}
 	flags.Func("brokers", "comma `list` of kafka, carril (default both)", CommaList(&o.brokers))
 	flags.StringVar(&o.carril, "carril", "target/release/carril", "Carril's binary; a relative `path` starts at the repository root")
+	flags.StringVar(&o.baseline, "baseline", "", "`path` of another build of Carril, to run in Kafka's place with default settings")
 	flags.Func("set", "`NAME=VALUE` setting for Carril (repeatable)", o.addSetting)
 }
 
@@ -48,7 +50,7 @@ func (o *Options) Anchor(paths ...*string) (err error) {
 	if o.root, err = repositoryRoot(); err != nil {
 		return err
 	}
-	for _, path := range append(paths, &o.carril) {
+	for _, path := range append(paths, &o.carril, &o.baseline) {
 		if *path != "" && !filepath.IsAbs(*path) {
 			*path = filepath.Join(o.root, *path)
 		}
