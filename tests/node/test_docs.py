@@ -107,3 +107,18 @@ def test_the_commands_of_the_configuration_page_work(nodes, tools):
     described = tools.run("configs", *server, "--describe", "--all", "--broker", 1)
     assert "num.partitions=4 " in described
     assert "max.connections=5000 " in described
+
+
+def test_the_commands_of_the_balancing_page_work(nodes, tools):
+    node = nodes.start()
+    scripts = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/balancing.md").read_text(), re.DOTALL)
+    script = "".join(scripts).replace("localhost:9092", node.address)
+    calls = subprocess.check_output(["sh", "-c", script.replace("kafka-configs.sh", "echo")])
+
+    for call in calls.decode().splitlines():
+        assert "Completed updating" in tools.run("configs", *call.split())
+
+    describe = ["--bootstrap-server", node.address, "--describe", "--all"]
+    assert "carril.balance.mode=off " in tools.run("configs", *describe, "--broker", 1)
+    assert "carril.assignment=load " in tools.run("configs", *describe, "--group", "billing")
+    assert "carril.assignment=off " in tools.run("configs", *describe, "--group", "other")

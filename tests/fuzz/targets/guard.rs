@@ -4,13 +4,18 @@
 
 use allocation_counter::measure;
 use bytes::Bytes;
-use carril_wire::{
-    Guarded, RequestHead, RequestVisitor, for_each_request, inspect, subscribed_topics,
-};
+use carril_wire::consumer_protocol::{Assignment, Subscription, subscribed_topics};
+use carril_wire::{Guarded, RequestHead, RequestVisitor, for_each_request, inspect};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let topics = subscribed_topics(data).unwrap_or_default();
     assert!(topics.len() <= data.len() / 2);
+    if let Some(read) = Subscription::read(data) {
+        assert_eq!(Subscription::read(&read.write()).map(|again| again.topics), Some(read.topics));
+    }
+    if let Some(read) = Assignment::read(data) {
+        assert_eq!(Assignment::read(&read.write()), Some(read));
+    }
 
     let mut body = Bytes::copy_from_slice(data);
     if let Ok(head) = RequestHead::parse(&mut body) {
