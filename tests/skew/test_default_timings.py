@@ -1,6 +1,7 @@
 """Skewed load on clients at their default timings. Each test prints its figures; see them with -rP.
 
-The limits are times, so these tests need a machine that is not overloaded.
+Times are only printed: `make bench-skew` judges them. A starved consumer is a slow one, though, so
+on an overloaded machine there can be more moves than these tests allow.
 """
 
 import time
@@ -38,9 +39,10 @@ def watch(group, seconds):
 
 
 def check_is_cured(group, most_moves):
-    """Judges the two minutes from now, and the time after. Returns the time to the first move."""
+    """Reports on the two minutes from now and the time after, and demands a safe recovery."""
     shift = time.time()
     backlogs = watch(group, SETTLING + SAMPLING)
+    group.wait("the backlog to go", lambda: group.backlog() < RATE / 2)
     group.finish()
     moves, history = group.ledger.handovers, group.history()
     assert moves, history
@@ -56,12 +58,9 @@ def check_is_cured(group, most_moves):
         print(decision["cause"], decision["reason"], decision["effect"])
 
     assert len(moves) <= most_moves
-    assert backlogs[SETTLING - 1] < RATE / 2
-    assert p99 < 1
     assert (group.failed_commits(), group.ledger.losses) == ([], 0)
     effect = group.history("move")[0]["effect"]
     assert effect["measured"] < effect["before"]
-    return moves[0].at - shift
 
 
 @pytest.mark.parametrize(
@@ -73,7 +72,7 @@ def test_three_quarters_of_the_traffic_shift_to_one_member(start, kind):
     assert (group.history(), group.ledger.handovers) == ([], [])
 
     group.heat(group.ledger.owned_by(0))
-    assert check_is_cured(group, most_moves=8) < 30
+    check_is_cured(group, most_moves=8)
 
 
 def test_a_member_that_is_three_times_slower_keeps_one_partition(start):
