@@ -113,7 +113,7 @@ take_rules_out() {
     broker/src/replica/append.rs \
     'state.handover_until = Some(until);' \
     'state.handover_until = Some(until).filter(|_| !OUT);'
-  rule commit-while-being-removed a_leader_that_is_drained_loses_no_write \
+  rule commit-while-being-removed a_leader_that_is_reassigned_away_loses_no_write \
     broker/src/replica/append.rs \
     'let is_leaving = ' \
     'let is_leaving = !OUT && '

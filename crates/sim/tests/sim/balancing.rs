@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use carril_broker::Acks;
-use carril_controller::SetDuty;
+use carril_controller::{Reassign, SetDuty};
 use carril_metadata::{Decision, Duty, Verdict};
 use carril_sim::Cluster;
 use carril_wire::Offset;
-use futures_util::future::join_all;
+use futures_util::future::{join, join_all};
 use tokio::time::{Instant, sleep};
 
 use crate::stage::*;
@@ -116,10 +116,13 @@ async fn assert_no_offset_is_acknowledged_twice(stage: &Stage, is_over: impl Fn(
 }
 
 #[test]
-fn a_leader_that_is_drained_loses_no_write_that_it_alone_acknowledged() {
+fn a_leader_that_is_reassigned_away_loses_no_write_that_it_alone_acknowledged() {
     scenario(async |cluster| {
-        let stage = draining(cluster).await;
-        assert_no_offset_is_acknowledged_twice(&stage, || has_left(&stage)).await;
+        let stage = Stage::new(cluster).await;
+        let (topic, target) = (TOPIC.into(), Some(vec![B, C, CONTROLLER]));
+        let away = Reassign { topic, index: 0, target, allow_replication_factor_change: false };
+        let writes = assert_no_offset_is_acknowledged_twice(&stage, || has_left(&stage));
+        join(writes, stage.admin(away)).await.1.unwrap();
     });
 }
 
