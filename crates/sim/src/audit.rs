@@ -18,7 +18,7 @@ impl Cluster {
     /// The newest metadata that any node has had.
     pub fn image(&self) -> Arc<Image> {
         let mut newest = self.newest.lock();
-        for image in self.brokers().iter().map(|broker| broker.image()) {
+        for image in self.machines().iter().filter_map(|machine| machine.image()) {
             let is_ours = newest.cluster_id().is_none_or(|id| image.cluster_id() == Some(id));
             if is_ours && image.version() > newest.version() {
                 self.note_changes(&newest, &image);

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use carril_broker::{Broker, Environment};
 use carril_disk::{Disk, Job, MemoryDisk, read_file};
+use carril_metadata::Image;
 use carril_metadata::settings::Startup;
 use carril_wire::{NodeId, Timestamp};
 use parking_lot::Mutex;
@@ -54,6 +55,7 @@ struct State {
     process: Option<Process>,
     may_fail: bool,
     failure: Option<String>,
+    last_image: Option<Arc<Image>>,
 }
 
 #[derive(Default)]
@@ -70,7 +72,8 @@ impl Machine {
         let disk_delay_ms = Arc::new(Mutex::new(USUAL_DISK_DELAY_MS));
         let disk = new_disk(&mut rng, &disk_delay_ms);
         let settings = SETTINGS.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
-        let state = State { rng, disk, settings, process: None, may_fail: false, failure: None };
+        let (process, failure, last_image) = (None, None, None);
+        let state = State { rng, disk, settings, process, may_fail: false, failure, last_image };
         let (skew_ms, state) = (Arc::default(), Mutex::new(state));
         let machine = Arc::new(Self { id, network, skew_ms, disk_delay_ms, state });
         machine.network.close_port(id);
@@ -96,6 +99,16 @@ impl Machine {
 
     pub fn broker(&self) -> Option<Arc<Broker>> {
         self.state.lock().process.as_ref()?.broker.clone()
+    }
+
+    /// The metadata that it has, or had when it ended: it may have acted on a change that no other
+    /// node knows to be committed yet.
+    pub(crate) fn image(&self) -> Option<Arc<Image>> {
+        let state = self.state.lock();
+        let process = state.process.as_ref();
+        let broker =
+            process.and_then(|process| process.broker.as_ref().or(process.stopping.as_ref()));
+        broker.map(|broker| broker.image()).or_else(|| state.last_image.clone())
     }
 
     pub fn is_running(&self) -> bool {
@@ -139,7 +152,10 @@ impl Machine {
         self.state.lock().may_fail = false;
         let Some(process) = self.state.lock().process.take() else { return };
         note!("the process of {} ends", self.id);
-        process.broker.iter().chain(&process.stopping).for_each(|broker| broker.abort());
+        for broker in process.broker.iter().chain(&process.stopping) {
+            broker.abort();
+            self.state.lock().last_image = Some(broker.image());
+        }
         self.disk().crash();
         self.network.close_port(self.id);
     }
