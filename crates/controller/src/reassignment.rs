@@ -92,24 +92,26 @@ fn cancel(transition: &mut Transition) -> Result<(), Refusal> {
         let message = "The partition is not being reassigned.";
         return Err(Refusal::new(ErrorCode::NoReassignmentInProgress, message));
     }
-    if needs_added_replicas(before) && !transition.policy.allows_unclean_election {
-        let message = "Cancelling would lose records that only the new replicas are known to hold: \
-                       wait until an original replica is in sync.";
+    if needs_added_replicas(before, transition.policy.min_isr)
+        && !transition.policy.allows_unclean_election
+    {
+        let message = "Cancelling would leave acknowledged records on too few replicas: wait until \
+                       enough of the original ones are in sync.";
         return Err(lookup::bad_assignment(message.into()));
     }
     transition.set_replicas(without(&before.replicas, &before.adding), Vec::new(), Vec::new());
     Ok(())
 }
 
-/// One complete copy is enough, but any one of the last-known copies may be the longest.
-fn needs_added_replicas(partition: &Partition) -> bool {
+/// Writes were acknowledged on the strength of the added replicas, so the complete copies that
+/// remain must make up the minimum: one of them may have lost its tail and not have said so yet. Any
+/// one of the last-known copies may be the longest.
+fn needs_added_replicas(partition: &Partition, min_isr: usize) -> bool {
     let copies = best_copies(partition);
-    let is_added = |id| partition.adding.contains(id);
-    if copies == partition.last_known {
-        copies.iter().any(is_added)
-    } else {
-        copies.iter().all(is_added)
-    }
+    let is_added = |id: &NodeId| partition.adding.contains(id);
+    let remaining = copies.iter().filter(|id| !is_added(id)).count();
+    let is_short = copies == partition.last_known || remaining < partition.min_isr(min_isr);
+    is_short && remaining < copies.len()
 }
 
 fn check_same_factor(partition: &Partition, target: &[NodeId]) -> Result<(), Refusal> {

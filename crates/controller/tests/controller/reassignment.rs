@@ -85,6 +85,17 @@ fn cancelling_never_drops_the_only_copy() {
 }
 
 #[test]
+fn cancelling_never_drops_a_copy_that_makes_up_the_minimum() {
+    let mut cluster = Cluster::with_partition(&[1, 2], 2);
+    cluster.accept(reassign(Some(&[1, 3, 4])));
+    cluster.propose(&[1, 3]);
+    cluster.refuse(reassign(None), ErrorCode::InvalidReplicaAssignment);
+    cluster.propose(&[1, 3, 2]);
+    cluster.accept(reassign(None));
+    cluster.expect("leader 1 isr 12");
+}
+
+#[test]
 fn cancelling_never_drops_a_copy_that_may_be_the_longest() {
     let mut cluster = Cluster::with_partition(&[1, 2], 2);
     cluster.accept(reassign(Some(&[3, 4])));
