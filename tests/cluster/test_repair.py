@@ -58,6 +58,20 @@ def test_a_damaged_log_is_set_aside_and_copied_again(filled):
     check_node_1_is_whole_again(filled)
 
 
+def test_a_lone_replica_that_is_being_moved_loses_only_its_damaged_batch(cluster):
+    cluster.create_on("t", [1])
+    for value in VALUES:
+        cluster.write("t", value)
+    cluster[1].stop()
+    flip_bit(cluster[1], "t", 0, 0.52)
+    with cluster.admin() as admin:
+        admin.reassign("t", 0, [3])
+    cluster[1].start()
+
+    wait_until_equal("the replicas", lambda: cluster.placement("t").replicas, [3])
+    assert stored_values(cluster[3], "t") == VALUES[:10] + VALUES[11:]
+
+
 def test_a_deleted_partition_folder_is_copied_again(filled):
     filled[1].stop()
     shutil.rmtree(filled[1].data_dir / "t-0")

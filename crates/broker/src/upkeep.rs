@@ -89,7 +89,11 @@ impl Broker {
             return replica.is_closed();
         };
         let replica = replica.clone();
-        if placed.replicas.len() == 1 {
+        // A replica that a move is still filling is no source for a repair.
+        let standing = [&placed.isr, &placed.eligible, &placed.last_known];
+        let is_filling =
+            |node| placed.adding.contains(node) && !standing.iter().any(|set| set.contains(node));
+        if placed.replicas.iter().all(|node| *node == self.me.id || is_filling(node)) {
             return blocking(self.disk(), move || replica.mend(carril_log::Log::accept_damage))
                 .await;
         }
