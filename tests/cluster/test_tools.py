@@ -87,7 +87,8 @@ def test_a_reassignment_moves_the_records_and_changes_the_replication_factor(clu
     for replicas in ([3, 4], [3, 4, 1, 2], [2]):
         assert "Successfully started" in reassign(replicas, "--execute")
         wait_assigned(cluster, replicas)
-        assert "t-0 is completed" in reassign(replicas, "--verify")
+        # A move that only adds replicas lists its target from the start.
+        wait_for("its end", lambda to=replicas: "t-0 is completed" in reassign(to, "--verify"))
         assert cluster.values("t") == [b"a", b"b"]
         holders = {node: [b"a", b"b"] for node in replicas}
         wait_until_equal("the copies", lambda: copies(cluster), holders)
