@@ -93,5 +93,7 @@ fn position<'a>(image: &Image, call: &'a Recover, node: NodeId) -> Option<&'a [E
     let mut answers = call.positions.iter();
     let answer =
         answers.find(|(id, run, _)| *id == node && lookup::is_active_run(image, node, *run));
-    answer.map(|(_, _, ends)| &ends[..])
+    // A batch's checksum leaves its epoch out, so damage can show as an epoch that is yet to come.
+    let latest = Some(image.partition(call.partition)?.leader_epoch);
+    answer.map(|(_, _, ends)| &ends[ends.iter().take_while(|end| end.epoch > latest).count()..])
 }

@@ -38,7 +38,7 @@ fn a_partition_is_ready_once_every_last_known_replica_is_back() {
 #[test]
 fn the_most_complete_log_of_all_that_answered_leads() {
     let mut cluster = after_power_cut();
-    cluster.accept(recover(&cluster, &[(1, 4, 80), (2, 3, 99), (3, 4, 70), (5, 9, 999)]));
+    cluster.accept(recover(&cluster, &[(1, 2, 80), (2, 1, 99), (3, 2, 70), (5, 9, 999)]));
     cluster.expect("leader 1 isr 1 last-known 23");
     assert_eq!(stranded(&cluster.image), []);
 }
@@ -59,6 +59,13 @@ fn a_deposed_leaders_later_epoch_does_not_outrank_committed_records() {
         cluster.accept(call);
         cluster.expect(expected);
     }
+}
+
+#[test]
+fn an_epoch_that_the_partition_never_had_outranks_nothing() {
+    let mut cluster = after_power_cut();
+    cluster.accept(recover(&cluster, &[(2, 0, 19), (3, 1 << 20, 12)]));
+    cluster.expect("leader 2 isr 2 last-known 3");
 }
 
 #[test]
