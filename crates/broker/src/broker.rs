@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use crate::balance::{GroupBalancer, NodeBalancer};
+use crate::cleaner::Cleaner;
 use crate::clock::Clock;
 use crate::control::Sessions;
 use crate::coordinator::Coordinators;
@@ -26,7 +27,9 @@ use crate::machine::ImageMachine;
 use crate::peer::{Party, Peers, RaftTransport};
 use crate::push::Links;
 use crate::replica::Services;
+use crate::routes::Routes;
 use crate::tasks::Tasks;
+use crate::transactions::Transactions;
 use crate::{Environment, StartError, View};
 
 const SNAPSHOT_EVERY: u64 = 1000;
@@ -48,6 +51,9 @@ pub struct Broker {
     pub(crate) views: Arc<Latest<View>>,
     pub(crate) forwarder: Forwarder,
     pub(crate) coordinators: Coordinators,
+    pub(crate) transactions: Transactions,
+    pub(crate) cleaner: Cleaner,
+    pub(crate) routes: Routes,
     pub(crate) producer_ids: tokio::sync::Mutex<Range<i64>>,
     pub(crate) sessions: Sessions,
     pub(crate) node_balancer: NodeBalancer,
@@ -127,6 +133,9 @@ impl Broker {
             views,
             forwarder,
             coordinators: Coordinators::default(),
+            transactions: Default::default(),
+            cleaner: Default::default(),
+            routes: Default::default(),
             producer_ids: Default::default(),
             sessions: Sessions::default(),
             node_balancer: Default::default(),
@@ -140,6 +149,8 @@ impl Broker {
         broker.tasks.on_control(broker.clone().keep_up());
         broker.tasks.on_control(broker.clone().keep_meters());
         broker.tasks.on_control(broker.clone().balance_groups());
+        broker.tasks.on_control(broker.clone().clean_logs());
+        broker.tasks.on_control(broker.clone().run_routes());
         broker.tasks.on_control(broker.clone().live(identity, env.open_files));
         Ok(broker)
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use carril_controller::{Call, Command, Outcome, outdated_refusal};
+use carril_controller::{Call, Command, Outcome, Outdated};
 use carril_metadata::NodeState;
 use carril_wire::{ErrorCode, NodeId, Refusal};
 use futures_util::future::join_all;
@@ -218,11 +218,11 @@ fn next_commands(waiting: &VecDeque<Errand>) -> Vec<Command> {
 }
 
 /// An older controller could not read them, nor the commands that travel with them.
-fn refuse_novelties(waiting: &mut VecDeque<Errand>, outdated: NodeId) {
+fn refuse_novelties(waiting: &mut VecDeque<Errand>, outdated: Outdated) {
     let (mut novel, known): (VecDeque<_>, _) =
-        waiting.drain(..).partition(|errand| errand.command.needs_format_2());
+        waiting.drain(..).partition(|errand| !outdated.knows(&errand.command));
     let count = novel.len();
-    refuse(&mut novel, count, &outdated_refusal(outdated));
+    refuse(&mut novel, count, &outdated.refusal());
     *waiting = known;
 }
 

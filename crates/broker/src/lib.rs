@@ -7,6 +7,7 @@ mod agenda;
 mod backoff;
 mod balance;
 mod broker;
+pub mod cleaner;
 mod client_stats;
 mod clock;
 mod control;
@@ -23,15 +24,17 @@ mod peer;
 mod producer_ids;
 mod push;
 mod replica;
+pub mod routes;
 mod session;
 mod tasks;
+pub mod transactions;
 mod upkeep;
 mod view;
 mod watch;
 
 pub use balance::{GroupOutlook, MemberLoad, Outlook};
 pub use broker::{Broker, NodeStats};
-pub use carril_log::FirstBatch;
+pub use carril_log::{Aborted, FirstBatch, ProducerState};
 pub use carril_replication::FollowerLag;
 pub use client_stats::{ApiStats, ClientStats, LATENCY_BOUNDS};
 pub use control::{QuorumMember, QuorumReport, VoterChange};
@@ -39,8 +42,8 @@ pub use environment::{Environment, Network, Stream};
 pub use error::StartError;
 pub use load::{Consumption, HotSpots, HotTopics};
 pub use replica::{
-    Acks, Fetched, Leading, Located, Pending, Rates, Read, Receipt, Replica, ReplicaStats, Seek,
-    Source, Traffic,
+    Acks, Dispatch, Fetched, Isolation, Leading, Located, Pending, Permit, Rates, Read, Receipt,
+    Replica, ReplicaStats, Seek, Source, Traffic,
 };
 pub use view::View;
 pub use watch::{Watch, Watcher};

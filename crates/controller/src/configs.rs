@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use carril_metadata::settings::{ResourceKind, Settings, apply_edits, check_overrides};
+use carril_metadata::settings::{ResourceKind, apply_edits, check_overrides};
 use carril_metadata::{Overrides, Record, Resource, Topic, is_internal};
 use carril_wire::{ErrorCode, Refusal};
 
 use crate::policy::TopicPolicy;
 use crate::{AlterConfig, ConfigChange, ConfigResource, Draft, lookup};
 
-const CLEANUP_POLICY: &str = "cleanup.policy";
-const COMPACT: &str = "compact";
+pub(crate) const CLEANUP_POLICY: &str = "cleanup.policy";
+pub(crate) const COMPACT: &str = "compact";
 
 impl Draft<'_> {
     pub(crate) fn alter_config(&mut self, call: AlterConfig) -> Result<(), Refusal> {
@@ -66,13 +66,6 @@ impl Draft<'_> {
 }
 
 /// What the offsets topic is created with.
-pub(crate) fn offsets_overrides(settings: &Settings) -> Overrides {
-    Overrides::from([
-        (CLEANUP_POLICY.into(), COMPACT.into()),
-        ("segment.bytes".into(), settings.offsets_topic_segment_bytes.to_string()),
-    ])
-}
-
 fn changed(
     kind: ResourceKind,
     current: &Overrides,

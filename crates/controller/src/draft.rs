@@ -24,15 +24,29 @@ pub struct Draft<'a> {
     pub(crate) census: Option<Census>,
     /// Likewise, for the names of topics.
     pub(crate) spellings: Option<Spellings>,
-    /// A node that reads only format 1.
-    pub(crate) outdated: Option<NodeId>,
+    /// The node with the oldest release, unless all have this one.
+    pub(crate) outdated: Option<Outdated>,
     records: Vec<Record>,
 }
 
-/// The answer to a command that `node`'s release does not know.
-pub fn outdated_refusal(node: NodeId) -> Refusal {
-    let message = format!("Node {node} runs an older Carril: upgrade every node first.");
-    Refusal::new(ErrorCode::UnsupportedVersion, message)
+/// A node of an older release.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Outdated {
+    pub node: NodeId,
+    /// The newest metadata format that it reads.
+    pub format: u16,
+}
+
+impl Outdated {
+    pub fn knows(&self, command: &Command) -> bool {
+        command.format() <= self.format
+    }
+
+    /// The answer to a command that it does not know.
+    pub fn refusal(&self) -> Refusal {
+        let message = format!("Node {} runs an older Carril: upgrade every node first.", self.node);
+        Refusal::new(ErrorCode::UnsupportedVersion, message)
+    }
 }
 
 impl<'a> Draft<'a> {
@@ -49,14 +63,14 @@ impl<'a> Draft<'a> {
     }
 
     /// Makes no record that the release of `node`, if there is one, could not read.
-    pub fn sparing(self, node: Option<NodeId>) -> Self {
+    pub fn sparing(self, node: Option<Outdated>) -> Self {
         Self { outdated: node, ..self }
     }
 
     /// Decides one command. A refused command leaves no records.
     pub fn decide(&mut self, command: Command) -> Result<Outcome, Refusal> {
-        if let Some(node) = self.outdated.filter(|_| command.needs_format_2()) {
-            return Err(outdated_refusal(node));
+        if let Some(node) = self.outdated.filter(|node| !node.knows(&command)) {
+            return Err(node.refusal());
         }
         let before = self.records.len();
         let outcome = self.dispatch(command);
@@ -111,6 +125,10 @@ impl<'a> Draft<'a> {
             C::SetDuty(call) => self.set_duty(call).map(O::SetDuty),
             C::Relocate(call) => self.relocate(call).map(O::Relocate),
             C::EndFill(call) => self.end_fill(call).map(O::EndFill),
+            C::UpgradeLogs(_) => {
+                self.upgrade_logs();
+                Ok(O::UpgradeLogs(()))
+            }
         }
     }
 

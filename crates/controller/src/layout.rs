@@ -4,6 +4,7 @@ use carril_metadata::settings::Settings;
 use carril_metadata::{Image, Topic};
 use carril_wire::{ErrorCode, NodeId, Refusal};
 
+use crate::internal::Internal;
 use crate::lookup::{self, bad_assignment};
 use crate::{CreateTopic, policy};
 
@@ -46,9 +47,13 @@ impl Layout {
         Self::manual(image, replicas[0].len(), replicas)
     }
 
-    pub fn of_offsets_topic(image: &Image, settings: &Settings) -> Result<Self, Refusal> {
-        let factor = policy::offsets_replication_factor(settings, image);
-        Self::placed(image, settings.offsets_topic_num_partitions, factor)
+    pub fn of_internal(
+        image: &Image,
+        settings: &Settings,
+        topic: &Internal,
+    ) -> Result<Self, Refusal> {
+        let factor = topic.factor.min(policy::expected_nodes(settings, image));
+        Self::placed(image, topic.partitions, factor)
     }
 
     pub fn added(

@@ -9,6 +9,7 @@ mod configs;
 mod draft;
 mod elections;
 mod group_configs;
+mod internal;
 mod isr;
 mod layout;
 mod liveness;
@@ -24,7 +25,7 @@ mod topics;
 mod transition;
 
 pub use command::*;
-pub use draft::{Draft, outdated_refusal};
+pub use draft::{Draft, Outdated};
 pub use elections::displaced;
 pub use liveness::Liveness;
 pub use names::check_topic_name;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use carril_metadata::{Image, OFFSETS_TOPIC, Record};
+use carril_metadata::{INTERNAL_TOPICS, Image, Record};
 use carril_wire::{ErrorCode, Refusal};
 
 use crate::Draft;
@@ -50,10 +50,11 @@ impl Draft<'_> {
 pub(crate) struct Spellings(BTreeMap<String, Arc<str>>);
 
 impl Spellings {
-    /// The offsets topic's name is taken from the start, or a look-alike could keep it from being
+    /// Internal topics' names are taken from the start, or a look-alike could keep one from being
     /// made.
     fn of(image: &Image) -> Self {
-        let names = image.topics().map(|topic| topic.name.clone()).chain([OFFSETS_TOPIC.into()]);
+        let names =
+            image.topics().map(|topic| topic.name.clone()).chain(INTERNAL_TOPICS.map(Arc::from));
         Self(names.map(|name| (folded(&name), name)).collect())
     }
 

@@ -53,7 +53,7 @@ impl Draft<'_> {
         let inheritance = Inheritance::of(&node, previous, registered);
         let is_newcomer = registered.is_none() && has_users_topics(&self.image);
         self.record(Record::Node(Node { state: NodeState::Active, ..node }));
-        if is_newcomer && self.outdated.is_none() {
+        if is_newcomer && self.outdated.is_none_or(|oldest| oldest.format >= 2) {
             self.record(Record::Duty(id, Some(Duty::Fill)));
         }
         self.sweep(|transition| inheritance.apply(id, transition));

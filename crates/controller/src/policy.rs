@@ -33,12 +33,8 @@ pub(crate) fn default_replication_factor(settings: &Settings, image: &Image) -> 
     settings.default_replication_factor.unwrap_or_else(usual)
 }
 
-pub(crate) fn offsets_replication_factor(settings: &Settings, image: &Image) -> usize {
-    settings.offsets_topic_replication_factor.min(expected_nodes(settings, image))
-}
-
 /// Voters count before they register, so a cluster that is still forming refuses a topic rather
 /// than give it too few replicas.
-fn expected_nodes(settings: &Settings, image: &Image) -> usize {
+pub(crate) fn expected_nodes(settings: &Settings, image: &Image) -> usize {
     image.nodes().count().max(settings.controller_quorum_voters.len()).max(1)
 }

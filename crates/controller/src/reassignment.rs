@@ -7,6 +7,7 @@
 use carril_metadata::{Partition, Record, Topic, is_internal};
 use carril_wire::{ErrorCode, NodeId, PartitionId, Refusal};
 
+use crate::internal::Internal;
 use crate::placement::{Census, Placer, is_draining};
 use crate::transition::{Transition, best_copies, without};
 use crate::{Draft, Reassign, lookup};
@@ -49,7 +50,7 @@ impl Draft<'_> {
 
     /// Replicas on unregistered nodes never return, so they are replaced as well.
     fn plan_growth(&mut self, topic: &Topic) -> Vec<(PartitionId, Vec<NodeId>)> {
-        let (image, factor) = (&self.image, self.settings().offsets_topic_replication_factor);
+        let (image, factor) = (&self.image, Internal::named(&topic.name, &self.settings()).factor);
         let kept = |partition: &Partition| -> Vec<NodeId> {
             partition.replicas.iter().copied().filter(|id| image.node(*id).is_some()).collect()
         };

@@ -1,12 +1,15 @@
 //! Creates, widens and deletes topics.
 
 use carril_metadata::settings::{ResourceKind, Settings, check_overrides};
-use carril_metadata::{Image, Overrides, Partition, Record, Resource, Topic, is_internal};
+use carril_metadata::{
+    Image, Overrides, Partition, Record, Resource, TRANSACTIONS_TOPIC, Topic, is_internal,
+};
 use carril_wire::{ErrorCode, NodeId, PartitionId, Refusal, TopicId};
 
+use crate::internal::Internal;
 use crate::layout::Layout;
 use crate::placement::{Census, Placer};
-use crate::{AddPartitions, CreateTopic, Created, DeleteTopic, Deleted, Draft, configs, lookup};
+use crate::{AddPartitions, CreateTopic, Created, DeleteTopic, Deleted, Draft, lookup};
 
 impl Draft<'_> {
     pub(crate) fn create_topic(&mut self, mut call: CreateTopic) -> Result<Created, Refusal> {
@@ -14,8 +17,9 @@ impl Draft<'_> {
         check_overrides(ResourceKind::Topic, &call.overrides)?;
         let settings = self.settings();
         let layout = if is_internal(&call.name) {
-            call.overrides.extend(configs::offsets_overrides(&settings));
-            Layout::of_offsets_topic(&self.image, &settings)?
+            let internal = Internal::named(&call.name, &settings);
+            call.overrides.extend(internal.overrides());
+            Layout::of_internal(&self.image, &settings, &internal)?
         } else {
             let layout = Layout::requested(&self.image, &settings, &call)?;
             check_capacity(&self.image, &settings, layout.count)?;
@@ -28,6 +32,9 @@ impl Draft<'_> {
             overrides: call.overrides.clone(),
         };
         if !call.validate_only {
+            if call.name == TRANSACTIONS_TOPIC {
+                self.upgrade_logs();
+            }
             self.record_topic(created.id, call.name, call.overrides);
             self.record_partitions(created.id, layout);
         }

@@ -2,6 +2,7 @@
 //!
 //! Two files are overwritten in turn, so a checkpoint takes one sync and a torn one costs nothing.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -10,9 +11,10 @@ use carril_wire::{Offset, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::LogError;
+use crate::aborts::Aborts;
 use crate::envelope::{self, Unreadable};
 use crate::folder::Folder;
-use crate::state::State;
+use crate::state::{self, State};
 
 pub(crate) const FILES: [&str; 2] = ["checkpoint.0", "checkpoint.1"];
 
@@ -25,6 +27,26 @@ pub(crate) struct Checkpoint {
     /// Never empty. The end of the last is the recovery point.
     pub(crate) segments: Vec<Extent>,
     pub(crate) state: State,
+    #[serde(skip)]
+    pub(crate) annex: Annex,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Annex {
+    /// Of the segments that have any, by base.
+    pub(crate) aborts: BTreeMap<Offset, Aborts>,
+}
+
+impl envelope::Stored for Checkpoint {
+    type Annex = (state::Annex, Annex);
+
+    fn annex(&self) -> Self::Annex {
+        (self.state.annex.clone(), self.annex.clone())
+    }
+
+    fn attach(&mut self, annex: Self::Annex) {
+        (self.state.annex, self.annex) = annex;
+    }
 }
 
 /// What recovery is to make of bytes that the checkpoint does not list.

@@ -49,6 +49,8 @@ pub enum AppendError {
     OutOfOrderSequence { expected: i32, found: i32 },
     #[error("the producer's epoch {found} has been replaced by {current}")]
     StaleProducerEpoch { current: i16, found: i16 },
+    #[error("the producer has an open transaction here, and this batch is not part of it")]
+    OutsideTransaction,
     #[error("a batch of leader epoch {found} cannot follow one of epoch {last}")]
     StaleLeaderEpoch { last: LeaderEpoch, found: LeaderEpoch },
     /// Only for copied batches.

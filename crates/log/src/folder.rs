@@ -22,15 +22,24 @@ pub(crate) enum Kind {
     Index,
     IndexDraft,
     OpeningState,
+    Aborts,
+    /// An empty file that says that all earlier segments were trimmed.
+    First,
 }
 
 impl Kind {
-    pub(crate) const ALL: [Self; 4] =
-        [Self::Records, Self::Index, Self::IndexDraft, Self::OpeningState];
+    pub(crate) const ALL: [Self; 6] = [
+        Self::Records,
+        Self::Index,
+        Self::IndexDraft,
+        Self::OpeningState,
+        Self::Aborts,
+        Self::First,
+    ];
 
     /// Only `.log` is Kafka's, whose tools would misread the others under its names.
     fn extension(self) -> &'static str {
-        ["log", "marks", "marks.tmp", "state"][self as usize]
+        ["log", "marks", "marks.tmp", "state", "aborts", "first"][self as usize]
     }
 
     pub(crate) fn name(self, base: Offset) -> String {

@@ -5,6 +5,7 @@
 //! block, and slow work is handed out as jobs that run elsewhere while the log goes on. It knows
 //! nothing of requests, peers or the clock.
 
+mod aborts;
 mod checkpoint;
 mod envelope;
 mod epochs;
@@ -22,10 +23,12 @@ mod segment;
 mod state;
 mod store;
 mod sync;
+mod transactions;
 mod walk;
 
+pub use aborts::Aborted;
 pub use error::{AppendError, LogError};
-pub use log::{Appended, Log, LogConfig, Recovery};
+pub use log::{Appended, Log, LogConfig, ProducerState, Recovery};
 pub use producers::MAX_PRODUCERS;
 pub use read::{Chunk, FirstBatch, Reader};
 pub use scrub::ScrubJob;
@@ -33,3 +36,4 @@ pub use search::{Dated, SearchJob};
 pub use state::BaseStateJob;
 pub use store::{Found, Limits, Store, folder_name};
 pub use sync::{SyncJob, Synced};
+pub use transactions::Open;

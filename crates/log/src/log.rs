@@ -6,6 +6,7 @@ mod durability;
 mod open;
 mod reading;
 mod retention;
+mod transactions;
 mod truncate;
 
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use crate::sync::Saved;
 use crate::walk::Span;
 pub use append::Appended;
 pub use open::Recovery;
+pub use transactions::ProducerState;
 use truncate::Disposal;
 
 /// Kafka's tools cannot read a larger segment.
@@ -135,6 +137,10 @@ impl Log {
         self.segments.last_mut().expect("a log has an active segment")
     }
 
+    fn is_active(&self, segment: &Segment) -> bool {
+        std::ptr::eq(segment, self.active())
+    }
+
     /// The index of the first segment that ends after `offset`, or else of the active one.
     fn index_of(&self, offset: Offset) -> usize {
         let before = self.segments.partition_point(|segment| segment.extent.end <= offset);
@@ -158,13 +164,12 @@ impl Log {
     }
 
     fn span(&self, segment: &Segment) -> Span {
-        let is_active = std::ptr::eq(segment, self.active());
         let size = segment.extent.size;
         Span {
             file: segment.file.clone(),
             end: segment.extent.end,
             size,
-            capacity: if is_active { size.max(self.segment_bytes()) } else { size },
+            capacity: if self.is_active(segment) { size.max(self.segment_bytes()) } else { size },
             fresh_from: segment.fresh_from,
             trusted_from: if segment.is_scrubbed() { 0 } else { segment.trusted_from },
             index_interval: self.config.index_interval_bytes,

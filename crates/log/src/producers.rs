@@ -6,9 +6,11 @@ use carril_wire::batch::{Header, Sequenced, TimestampType};
 use carril_wire::{Offset, ProducerId, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{AppendError, Appended};
+use crate::transactions::Transactions;
+use crate::{AppendError, Appended, ProducerState};
 
-/// The most producers that one partition remembers. Those that wrote longest ago make room.
+/// The most producers that one partition remembers, besides those with an open transaction. Those
+/// that wrote longest ago make room.
 pub const MAX_PRODUCERS: usize = 10_000;
 /// Finding the oldest takes a pass over all, so many go at once.
 const EVICTED_AT_ONCE: usize = MAX_PRODUCERS / 10;
@@ -37,36 +39,77 @@ struct Written {
 
 impl Producers {
     /// What the batch was given the first time, if it is a retry.
-    pub(crate) fn admit(&self, header: &Header) -> Result<Option<Appended>, AppendError> {
+    pub(crate) fn admit(
+        &self,
+        header: &Header,
+        transactions: &Transactions,
+    ) -> Result<Option<Appended>, AppendError> {
         let known = header.producer().and_then(|batch| Some((self.0.get(&batch.id)?, batch)));
-        known.map_or(Ok(None), |(producer, batch)| producer.admit(batch))
+        let Some((producer, batch)) = known else { return Ok(None) };
+        let first_time = producer.admit(batch)?;
+        let is_outside = !header.is_transactional() && transactions.open_of(batch.id).is_some();
+        if is_outside && first_time.is_none() {
+            return Err(AppendError::OutsideTransaction);
+        }
+        Ok(first_time)
     }
 
-    pub(crate) fn record(&mut self, header: &Header, now: Timestamp) {
+    pub(crate) fn record(
+        &mut self,
+        header: &Header,
+        now: Timestamp,
+        transactions: &mut Transactions,
+    ) {
         let Some(batch) = header.producer() else { return };
         let producer = self.0.entry(batch.id).or_default();
         if producer.epoch != batch.epoch {
             *producer = Producer { epoch: batch.epoch, ..Producer::default() };
         }
         producer.last_seen = now;
-        if !header.is_control() {
+        if is_sequenced(batch) {
             producer.newest_first.rotate_right(1);
             producer.newest_first[0] = Some(Written::new(header, batch));
         }
-        if self.0.len() > MAX_PRODUCERS {
-            self.evict();
+        if self.0.len() > MAX_PRODUCERS + transactions.open_count() {
+            self.evict(transactions);
         }
     }
 
-    /// Goes by offsets, so that all replicas drop the same producers.
-    fn evict(&mut self) {
-        let mut ends: Vec<_> = self.0.values().map(Producer::end).collect();
-        let (_, &mut last_evicted, _) = ends.select_nth_unstable(EVICTED_AT_ONCE);
-        self.0.retain(|_, producer| producer.end() > last_evicted);
+    pub(crate) fn ids(&self) -> impl Iterator<Item = ProducerId> {
+        self.0.keys().copied()
     }
 
-    pub(crate) fn expire(&mut self, seen_by: Timestamp) {
-        self.0.retain(|_, producer| producer.last_seen > seen_by);
+    pub(crate) fn describe(
+        &self,
+        id: ProducerId,
+        transactions: &Transactions,
+    ) -> Option<ProducerState> {
+        let Producer { epoch, last_seen, newest_first } = *self.0.get(&id)?;
+        Some(ProducerState {
+            producer: carril_wire::Producer { id, epoch },
+            last_sequence: newest_first[0].map(|written| written.last_sequence),
+            last_seen,
+            coordinator_epoch: transactions.coordinator_epoch(id),
+            open: transactions.open_of(id),
+        })
+    }
+
+    /// Goes by offsets, so that all replicas drop the same producers.
+    fn evict(&mut self, transactions: &mut Transactions) {
+        let idle = self.0.iter().filter(|(id, _)| transactions.open_of(**id).is_none());
+        let mut ends: Vec<_> = idle.map(|(_, producer)| producer.end()).collect();
+        let (_, &mut last_evicted, _) = ends.select_nth_unstable(EVICTED_AT_ONCE);
+        self.retain(transactions, |producer| producer.end() > last_evicted);
+    }
+
+    pub(crate) fn expire(&mut self, seen_by: Timestamp, transactions: &mut Transactions) {
+        self.retain(transactions, |producer| producer.last_seen > seen_by);
+    }
+
+    /// A producer with an open transaction always stays.
+    fn retain(&mut self, transactions: &mut Transactions, stays: impl Fn(&Producer) -> bool) {
+        self.0.retain(|id, producer| stays(producer) || transactions.open_of(*id).is_some());
+        transactions.keep_producers(|id| self.0.contains_key(&id));
     }
 
     /// Only approaches the state at `offset`: batches that later ones pushed out stay forgotten.
@@ -80,6 +123,11 @@ impl Producers {
     }
 }
 
+/// Markers, and a coordinator's records in a transaction, are not.
+fn is_sequenced(batch: Sequenced) -> bool {
+    batch.first_sequence >= 0
+}
+
 impl Producer {
     fn admit(&self, batch: Sequenced) -> Result<Option<Appended>, AppendError> {
         if batch.epoch < self.epoch {
@@ -87,6 +135,9 @@ impl Producer {
                 current: self.epoch,
                 found: batch.epoch,
             });
+        }
+        if !is_sequenced(batch) {
+            return Ok(None);
         }
         let history = if batch.epoch == self.epoch { &self.newest_first[..] } else { &[] };
         if let Some(first_time) = history.iter().flatten().find(|written| written.is(batch)) {

@@ -3,8 +3,9 @@
 use bytes::Bytes;
 use carril_wire::Offset;
 
-use crate::LogError;
+use crate::aborts::Sources;
 use crate::walk::{Access, Span, Stop, Walk};
+use crate::{Aborted, LogError};
 
 /// What to do with a first batch that is larger than the limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +21,8 @@ pub struct Chunk {
     pub bytes: Bytes,
     /// Where to read on.
     pub next: Offset,
+    /// For a stable reader, the aborted transactions that overlap the batches, by first offset.
+    pub aborted: Vec<Aborted>,
 }
 
 /// One read, of the log as it was when this was made. It needs no lock.
@@ -30,13 +33,17 @@ pub struct Reader {
     pub(crate) until: Offset,
     pub(crate) max_bytes: usize,
     pub(crate) first: FirstBatch,
+    pub(crate) aborts: Sources,
 }
 
 impl Reader {
     /// The batches, if they are at hand. Otherwise call [`Self::read`] where blocking is allowed.
     pub fn try_read(&self) -> Option<Chunk> {
         let Some(span) = &self.span else { return Some(self.nothing()) };
-        self.collect(span, &mut span.begin(Access::Warm)).ok()
+        self.aborts
+            .filed
+            .is_none()
+            .then(|| self.collect(span, &mut span.begin(Access::Warm)).ok())?
     }
 
     /// Blocks. Stops short of a damaged batch, and fails if that is the first.
@@ -46,7 +53,7 @@ impl Reader {
     }
 
     fn nothing(&self) -> Chunk {
-        Chunk { bytes: Bytes::new(), next: self.from }
+        Chunk { bytes: Bytes::new(), next: self.from, aborted: Vec::new() }
     }
 
     fn collect(&self, span: &Span, walk: &mut Walk<'_>) -> Result<Chunk, Stop> {
@@ -65,7 +72,9 @@ impl Reader {
             return Ok(self.nothing());
         }
         span.file.index.add_cursor(walk.at);
-        Ok(Chunk { bytes: walk.lend(start..walk.at.position)?, next: walk.at.offset })
+        let next = walk.at.offset;
+        let aborted = self.aborts.overlapping(self.from..next).map_err(Stop::Failed)?;
+        Ok(Chunk { bytes: walk.lend(start..walk.at.position)?, next, aborted })
     }
 
     fn pass_batches(&self, walk: &mut Walk<'_>) -> Result<(), Stop> {

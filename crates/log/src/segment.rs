@@ -13,6 +13,7 @@ use carril_wire::batch::Header;
 use carril_wire::{Offset, Timestamp};
 use parking_lot::Mutex;
 
+use crate::aborts::Aborts;
 use crate::checkpoint::Extent;
 use crate::folder::{Folder, Kind};
 use crate::index::{Index, Mark, UNDATED};
@@ -28,6 +29,7 @@ pub(crate) struct Segment {
     pub(crate) fresh_from: usize,
     /// Bytes from here on had their checksums checked in this run.
     pub(crate) trusted_from: usize,
+    pub(crate) aborts: Aborts,
     last_marked: usize,
 }
 
@@ -95,7 +97,8 @@ impl Segment {
             handle: Slot::new(),
             mapping: Slot::new(),
         });
-        Self { extent, file, fresh_from: size, trusted_from: size, last_marked: 0 }
+        let aborts = Aborts::default();
+        Self { extent, file, fresh_from: size, trusted_from: size, aborts, last_marked: 0 }
     }
 
     /// Takes note of a batch that has been written at the end.
@@ -130,6 +133,7 @@ impl Segment {
     pub(crate) fn cut(&mut self, at: Mark) {
         self.extent.end_at(at);
         self.trusted_from = self.trusted_from.min(at.position);
+        self.aborts.cut(at.offset);
         self.file.index.cut(at.position);
         self.file.has_overhang.store(true, SeqCst);
     }

@@ -1,25 +1,68 @@
 //! What a log knows from the batches up to some offset, and how that is rebuilt for an earlier one.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
 use bytes::Bytes;
-use carril_wire::batch::Header;
+use carril_wire::batch::{Header, Marker, Routed};
 use carril_wire::{Offset, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::epochs::Epochs;
 use crate::producers::Producers;
+use crate::transactions::Transactions;
 use crate::walk::Span;
-use crate::{LogError, checkpoint, envelope};
+use crate::{Aborted, LogError, checkpoint, envelope};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct State {
     pub(crate) epochs: Epochs,
     pub(crate) producers: Producers,
+    #[serde(skip)]
+    pub(crate) annex: Annex,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Annex {
+    pub(crate) transactions: Transactions,
+    /// How far a route has brought each partition of its source. It never expires.
+    pub(crate) routed: BTreeMap<i32, Offset>,
+}
+
+impl envelope::Stored for State {
+    type Annex = Annex;
+
+    fn annex(&self) -> Annex {
+        self.annex.clone()
+    }
+
+    fn attach(&mut self, annex: Annex) {
+        self.annex = annex;
+    }
 }
 
 impl State {
-    pub(crate) fn record(&mut self, header: &Header, now: Timestamp) {
+    /// Takes note of a batch, whose marker is `marker`. Returns the transaction that it aborts.
+    pub(crate) fn record(
+        &mut self,
+        header: &Header,
+        marker: Option<Marker>,
+        now: Timestamp,
+    ) -> Option<Aborted> {
+        let Annex { transactions, routed } = &mut self.annex;
         self.epochs.record(header.leader_epoch().unwrap_or_default(), header.base_offset());
-        self.producers.record(header, now);
+        if let Some(Routed { source, next }) = header.routed() {
+            routed.insert(source, next);
+        }
+        let aborted = header.is_transactional().then(|| transactions.record(header, marker, now));
+        self.producers.record(header, now, transactions);
+        aborted.flatten()
+    }
+
+    /// Drops what batches that were never recorded may have made false.
+    pub(crate) fn skip_batches(&mut self) {
+        self.producers = Producers::default();
+        self.annex.transactions = Transactions::default();
     }
 }
 
@@ -36,16 +79,28 @@ impl History {
     pub(crate) fn state_at(&self, offset: Offset) -> Result<State, LogError> {
         let (from, mut state) = self.snapshot_for(offset)?;
         for span in self.spans.iter().filter(|span| span.end > from && span.base() < offset) {
-            span.walk(|walk| {
-                walk.seek_offset(from)?;
-                while let Some(header) = walk.peek_before(offset)? {
-                    walk.pass(&header)?;
-                    state.record(&header, self.now);
-                }
-                Ok(())
-            })?;
+            self.replay(span, from..offset, &mut state, drop)?;
         }
         Ok(state)
+    }
+
+    /// Brings `state` over those of `offsets` that lie in `span`. Blocks.
+    pub(crate) fn replay(
+        &self,
+        span: &Span,
+        offsets: Range<Offset>,
+        state: &mut State,
+        mut on_abort: impl FnMut(Aborted),
+    ) -> Result<(), LogError> {
+        span.walk(|walk| {
+            walk.seek_offset(offsets.start)?;
+            while let Some(header) = walk.peek_before(offsets.end)? {
+                let marker = walk.verify(&header)?.marker();
+                walk.advance(&header);
+                state.record(&header, marker, self.now).map(&mut on_abort);
+            }
+            Ok(())
+        })
     }
 
     fn snapshot_for(&self, offset: Offset) -> Result<(Offset, State), LogError> {
@@ -68,6 +123,9 @@ impl History {
         let mut state = self.latest.clone();
         state.epochs.forget_from(offset);
         state.producers.forget_from(offset);
+        state.annex.transactions.forget_open();
+        // Too low a mark repeats records, where too high a one would lose them.
+        state.annex.routed.clear();
         (offset, state)
     }
 }

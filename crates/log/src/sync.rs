@@ -5,8 +5,9 @@ use std::sync::Arc;
 use carril_wire::Offset;
 
 use crate::LogError;
+use crate::aborts::AbortsFile;
 use crate::checkpoint::{Checkpoint, Extent, Ledger};
-use crate::folder::Folder;
+use crate::folder::{Folder, Kind};
 use crate::segment::SegmentFile;
 
 /// A sync or a checkpoint, of the log as it was when this was made. Jobs may run in any order, or
@@ -34,6 +35,7 @@ pub(crate) struct Kept {
     pub(crate) size: usize,
     pub(crate) can_shave: bool,
     pub(crate) should_save_index: bool,
+    pub(crate) aborts: Option<AbortsFile>,
 }
 
 /// What a [`SyncJob`] achieved, for [`crate::Log::finish_sync`].
@@ -91,6 +93,7 @@ impl Plan {
         match self.write(folder, ledger) {
             // Deleting is how a full disk gets room again, so it cannot wait for the checkpoint.
             Err(LogError::Full(_)) if !self.doomed.is_empty() => {
+                self.announce_trim(folder)?;
                 self.doomed
                     .iter()
                     .try_for_each(|file| file.delete().and_then(|()| folder.sync_names()))?;
@@ -100,7 +103,20 @@ impl Plan {
         }
         self.doomed.iter().try_for_each(|file| file.delete())?;
         self.kept.iter().filter(|kept| kept.should_save_index).for_each(Kept::save_index);
+        for kept in &self.kept {
+            kept.aborts.iter().for_each(|aborts| aborts.save(&kept.file));
+        }
         Ok(())
+    }
+
+    /// Keeps recovery from taking the missing files for damage. An empty file needs no block.
+    fn announce_trim(&self, folder: &Folder) -> Result<(), LogError> {
+        match folder.open_or_create(&folder.path_of(self.checkpoint.segments[0].base, Kind::First))
+        {
+            Ok(_) => folder.sync_names(),
+            Err(LogError::Full(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
     }
 
     fn write(&mut self, folder: &Folder, ledger: &mut Ledger) -> Result<(), LogError> {

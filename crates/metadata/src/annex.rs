@@ -16,6 +16,7 @@ pub(crate) struct Annex {
     pub duties: OrdMap<NodeId, Duty>,
     pub moving: OrdMap<PartitionId, u64>,
     pub history: History,
+    pub has_upgraded_logs: bool,
 }
 
 impl Annex {
@@ -25,7 +26,8 @@ impl Annex {
         let duties = self.duties.iter().map(|(node, duty)| Record::Duty(*node, Some(*duty)));
         let moving = self.moving.iter().map(|(id, decision)| Record::Moving(*id, Some(*decision)));
         let history = self.history.iter().map(|(id, d)| Record::Decided(id, Box::new(d.clone())));
-        groups.chain(duties).chain(moving).chain(history).collect()
+        let logs = self.has_upgraded_logs.then_some(Record::LogsUpgraded);
+        groups.chain(duties).chain(moving).chain(history).chain(logs).collect()
     }
 }
 

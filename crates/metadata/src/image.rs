@@ -138,6 +138,11 @@ impl Image {
         self.annex.moving.iter().map(|(id, decision)| (*id, *decision))
     }
 
+    /// Whether logs may hold transactions and be compacted.
+    pub fn has_upgraded_logs(&self) -> bool {
+        self.annex.has_upgraded_logs
+    }
+
     pub fn history(&self) -> &History {
         &self.annex.history
     }
@@ -185,6 +190,7 @@ impl Image {
             Record::Moving(id, decision) => set(&mut self.annex.moving, id, decision),
             Record::Decided(id, decision) => self.annex.history.add(id, *decision),
             Record::Measured(id, measurement) => self.annex.history.measure(id, measurement),
+            Record::LogsUpgraded => self.annex.has_upgraded_logs = true,
         }
     }
 

@@ -17,4 +17,6 @@ pub use history::History;
 pub use image::Image;
 pub use node::{Address, BadAddress, Duty, Listener, Node, NodeState};
 pub use record::{BadMetadata, Change, Overrides, Record, Resource};
-pub use topic::{OFFSETS_TOPIC, Partition, Topic, is_internal};
+pub use topic::{
+    INTERNAL_TOPICS, OFFSETS_TOPIC, Partition, TRANSACTIONS_TOPIC, Topic, is_internal,
+};

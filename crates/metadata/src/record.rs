@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Decision, Duty, Measurement, Node, Partition};
 
 /// The newest format that this release reads.
-const FORMAT: u8 = 2;
+const FORMAT: u8 = 3;
 
 /// Settings changed at run time, by name.
 pub type Overrides = BTreeMap<String, String>;
@@ -49,6 +49,9 @@ pub enum Record {
     Moving(PartitionId, Option<u64>),
     Decided(u64, Box<Decision>),
     Measured(u64, Measurement),
+    /// Logs may now hold transactions and the gaps of compaction. A release that would mishandle
+    /// them cannot read this record, and so stops.
+    LogsUpgraded,
 }
 
 impl Record {
@@ -68,6 +71,7 @@ impl Record {
             | Self::Moving(..)
             | Self::Decided(..)
             | Self::Measured(..) => 2,
+            Self::LogsUpgraded => 3,
         }
     }
 }

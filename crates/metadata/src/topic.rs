@@ -9,10 +9,14 @@ use crate::Overrides;
 
 /// Where group coordinators keep their state.
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
+/// Where transaction coordinators keep theirs.
+pub const TRANSACTIONS_TOPIC: &str = "__transaction_state";
+/// The topics that only the broker itself may write.
+pub const INTERNAL_TOPICS: [&str; 2] = [OFFSETS_TOPIC, TRANSACTIONS_TOPIC];
 
 /// Whether only the broker itself may write this topic.
 pub fn is_internal(topic: &str) -> bool {
-    topic == OFFSETS_TOPIC
+    INTERNAL_TOPICS.contains(&topic)
 }
 
 /// One life of a topic.

@@ -58,6 +58,13 @@ number! {
     Timestamp(i64)
 }
 
+/// One life of a producer id. A higher epoch fences all lower ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Producer {
+    pub id: ProducerId,
+    pub epoch: i16,
+}
+
 impl Add<Duration> for Timestamp {
     type Output = Self;
 

@@ -10,11 +10,13 @@ mod voters;
 
 use std::sync::Arc;
 
-use carril_controller::{AlterConfig, Command, ConfigChange, ConfigResource, Draft, Found};
+use carril_controller::{
+    AlterConfig, Command, ConfigChange, ConfigResource, Draft, Found, Outdated,
+};
 use carril_metadata::settings::TopicSettings;
 use carril_metadata::{Change, Image, Overrides, Resource};
 use carril_quorum::ProposeError;
-use carril_wire::{ErrorCode, NodeId, Refusal};
+use carril_wire::{ErrorCode, Refusal};
 
 use crate::Broker;
 use crate::forward::unknown_outcome;
@@ -101,13 +103,14 @@ impl Broker {
         (draft.finish(), Decisions { version: image.version(), outcomes })
     }
 
-    /// A node of an older release, among those that are registered or about to be.
-    fn outdated(&self, commands: &[Command]) -> Option<NodeId> {
-        let mut joining = commands.iter().filter_map(|command| match command {
+    /// The node with the oldest release, among those that are registered or about to be.
+    fn outdated(&self, commands: &[Command]) -> Option<Outdated> {
+        let joining = commands.iter().filter_map(|command| match command {
             Command::Register(register) => Some(register.node.id),
             _ => None,
         });
-        self.peers.outdated().or_else(|| joining.find(|node| self.peers.is_outdated(*node)))
+        let joining = joining.filter_map(|node| self.peers.if_outdated(node));
+        joining.chain(self.peers.outdated()).min_by_key(|node| node.format)
     }
 
     /// Leaders and the controller must agree on when the watermark stands still, so a cluster of

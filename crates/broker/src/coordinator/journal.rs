@@ -58,7 +58,7 @@ impl<R> Journal<R> {
     /// Appends `batch`, whole or not at all.
     pub async fn write(&mut self, batch: BatchBuilder) -> Result<(), Refusal> {
         if !batch.is_empty() {
-            let receipt = self.replica.append_in(self.epoch, batch.finish()).await?;
+            let receipt = self.replica.append_in(self.epoch, batch.finish(), None).await?;
             self.track(receipt.pending);
         }
         Ok(())

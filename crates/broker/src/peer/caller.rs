@@ -1,4 +1,4 @@
-//! The control connection to one node: many questions at a time, answered in any order.
+//! A connection for questions to one node: many questions at a time, answered in any order.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -43,10 +43,13 @@ type Open = Mutex<BTreeMap<u64, Reply>>;
 pub(super) struct Caller(mpsc::Sender<(Request, Reply)>);
 
 impl Caller {
-    pub fn start(peers: &Arc<Peers>, node: NodeId) -> Self {
+    pub fn start(peers: &Arc<Peers>, node: NodeId, purpose: Purpose) -> Self {
         let (sender, queue) = mpsc::channel(MAX_QUEUED);
-        let line = Line { peers: peers.clone(), node, last_run: None, complaint: None };
-        peers.tasks.on_control(line.run(queue));
+        let line = Line { peers: peers.clone(), node, purpose, last_run: None, complaint: None };
+        match purpose {
+            Purpose::Control => peers.tasks.on_control(line.run(queue)),
+            _ => peers.tasks.on_data(node.0, line.run(queue)),
+        }
         Self(sender)
     }
 
@@ -60,6 +63,7 @@ impl Caller {
 struct Line {
     peers: Arc<Peers>,
     node: NodeId,
+    purpose: Purpose,
     last_run: Option<Incarnation>,
     /// The last failure that was logged.
     complaint: Option<String>,
@@ -74,7 +78,7 @@ impl Line {
                 attempts -= 1;
                 if let Some((stream, protocol)) = self.connect().await {
                     let Err(error) = converse(stream, protocol, first.take(), &mut queue).await;
-                    tracing::debug!(node = %self.node, %error, "control connection ended");
+                    tracing::debug!(node = %self.node, %error, "a connection for questions ended");
                     attempts = PROMPT_REDIALS;
                 } else {
                     let waiting = std::iter::from_fn(|| queue.try_recv().ok());
@@ -89,7 +93,7 @@ impl Line {
 
     async fn connect(&mut self) -> Option<(Box<dyn Stream>, u16)> {
         let node = self.node;
-        match self.peers.dial(node, Purpose::Control).await {
+        match self.peers.dial(node, self.purpose).await {
             Ok((stream, welcome)) => {
                 self.last_run = Some(welcome.party.incarnation);
                 self.peers.gone.update(|gone| _ = gone.remove(&node));

@@ -22,8 +22,8 @@ use crate::{
 };
 
 const NODE: NodeId = NodeId(1);
-const HELLO: &str = "43 52 52 4c 00 01 00 02 00 00 00 26 00 00 00 00 01 ID 02 ID 04 01";
-const WELCOME: &str = "00 00 00 26 00 00 00 00 00 02 01 ID 04 ID";
+const HELLO: &str = "43 52 52 4c 00 01 00 03 00 00 00 26 00 00 00 00 01 ID 02 ID 04 01";
+const WELCOME: &str = "00 00 00 26 00 00 00 00 00 03 01 ID 04 ID";
 const OLD_WELCOME: &str = "00 00 00 26 00 00 00 00 00 01 01 ID 04 ID";
 const RATE: Rate = Rate { records: 1.0, bytes: 2.0, requests: 0.5 };
 const RATE_BYTES: &str = "00 00 80 3f 00 00 00 40 00 00 00 3f";
@@ -94,14 +94,14 @@ async fn a_refused_handshake_keeps_its_bytes() {
 
 #[tokio::test]
 async fn a_later_release_that_still_speaks_this_version_is_welcomed_in_it() {
-    let hello = HELLO.replacen("00 01 00 02", "00 01 00 07", 1);
+    let hello = HELLO.replacen("00 01 00 03", "00 01 00 07", 1);
     let (_, said) = converse(&hello, async |stream| welcome(stream, party(2)).await).await;
     assert_eq!(said, bytes_of(WELCOME));
 }
 
 #[tokio::test]
 async fn a_release_of_the_first_protocol_is_understood_both_ways() {
-    let old_hello = HELLO.replacen("00 01 00 02", "00 01 00 01", 1);
+    let old_hello = HELLO.replacen("00 01 00 03", "00 01 00 01", 1);
     let (heard, said) =
         converse(&old_hello, async |stream| welcome(stream, party(2)).await.unwrap()).await;
     assert_eq!((heard.1, said), (1, bytes_of(OLD_WELCOME)));

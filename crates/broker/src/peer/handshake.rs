@@ -17,8 +17,8 @@ use crate::Stream;
 
 const MAGIC: [u8; 4] = *b"CRRL";
 const OLDEST: u16 = 1;
-/// Adds the balancer's questions, and stands for a release that reads metadata format 2.
-pub(super) const NEWEST: u16 = 2;
+/// A release that speaks a protocol reads the metadata format of the same number.
+pub(super) const NEWEST: u16 = 3;
 const MAX_FRAME: usize = 1024;
 /// For connecting and the handshake together.
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(2);
@@ -33,13 +33,15 @@ pub(crate) struct Party {
 }
 
 /// What a connection is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Purpose {
     /// Only to learn who is there.
     Probe,
     Control,
     InSync,
     CatchUp,
+    /// Questions that come with clients' traffic, which no heartbeat may wait behind.
+    Data,
 }
 
 impl From<Lane> for Purpose {

@@ -1,4 +1,4 @@
-//! Connections to the other nodes: three for each pair, after one handshake.
+//! Connections to the other nodes: up to four for each pair, after one handshake.
 //!
 //! [`Peers`] dials, and [`server`] answers.
 
@@ -10,12 +10,13 @@ mod handshake;
 pub(crate) mod question;
 mod server;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use carril_controller::Outdated;
 use carril_metadata::{Address, Image};
 use carril_wire::{ClusterId, Incarnation, NodeId};
 use futures_util::future::BoxFuture;
@@ -29,7 +30,7 @@ pub(crate) use caller::CallError;
 use caller::Caller;
 use handshake::Welcome;
 pub(crate) use handshake::{Party, Purpose};
-use question::{Question, Raft};
+use question::{Question, Raft, Request};
 
 /// The largest frame on a control connection.
 const MAX_CONTROL_FRAME: usize = 128 << 20;
@@ -44,9 +45,9 @@ pub(crate) struct Peers {
     /// The addresses that the node was started with.
     seeds: BTreeMap<NodeId, Address>,
     image: Arc<Latest<Image>>,
-    callers: Mutex<BTreeMap<NodeId, Caller>>,
+    callers: Mutex<BTreeMap<(NodeId, Purpose), Caller>>,
     /// The nodes that spoke only an older protocol when they were last heard.
-    outdated: Mutex<BTreeSet<NodeId>>,
+    outdated: Mutex<BTreeMap<NodeId, Outdated>>,
     /// Runs whose connection dropped and whose port then refused a new one.
     pub gone: Latest<BTreeMap<NodeId, Incarnation>>,
     /// Set while no controller has answered a heartbeat for a session timeout.
@@ -103,32 +104,34 @@ impl Peers {
         self.image.get()
     }
 
-    /// A registered node that runs an older release, if one is known to.
-    pub fn outdated(&self) -> Option<NodeId> {
-        let image = self.image.get();
-        self.outdated.lock().iter().copied().find(|node| image.node(*node).is_some())
+    /// The registered node with the oldest release, if one is known to run an older one than this.
+    pub fn outdated(&self) -> Option<Outdated> {
+        let (image, outdated) = (self.image.get(), self.outdated.lock());
+        let registered = outdated.values().filter(|old| image.node(old.node).is_some());
+        registered.min_by_key(|old| old.format).copied()
     }
 
     /// The same for a node that need not be registered yet.
-    pub fn is_outdated(&self, node: NodeId) -> bool {
-        self.outdated.lock().contains(&node)
+    pub fn if_outdated(&self, node: NodeId) -> Option<Outdated> {
+        self.outdated.lock().get(&node).copied()
     }
 
     fn note_protocol(&self, node: NodeId, protocol: u16) {
         if protocol < handshake::NEWEST {
-            self.outdated.lock().insert(node);
+            self.outdated.lock().insert(node, Outdated { node, format: protocol });
         } else {
             self.outdated.lock().remove(&node);
         }
     }
 
-    /// Asks `node` over the control connection. It waits as long as that stays alive.
+    /// Asks `node`, and waits as long as the connection stays alive.
     pub async fn ask<Q: Question>(
         self: &Arc<Self>,
         node: NodeId,
         question: Q,
     ) -> Result<Q::Answer, CallError> {
-        let answer = self.caller(node).call(question.into()).await?;
+        let request: Request = question.into();
+        let answer = self.caller(node, request.purpose()).call(request).await?;
         frame::decode(&answer).map_err(|_| CallError::Unanswered)
     }
 
@@ -173,8 +176,9 @@ impl Peers {
         addresses
     }
 
-    fn caller(self: &Arc<Self>, node: NodeId) -> Caller {
-        self.callers.lock().entry(node).or_insert_with(|| Caller::start(self, node)).clone()
+    fn caller(self: &Arc<Self>, node: NodeId, purpose: Purpose) -> Caller {
+        let start = || Caller::start(self, node, purpose);
+        self.callers.lock().entry((node, purpose)).or_insert_with(start).clone()
     }
 }
 

@@ -1,7 +1,7 @@
-//! What one node asks another over the control connection.
+//! What one node asks another.
 //!
 //! The encoding is positional: a type here never changes, and a new question goes last in the table.
-//! Those after `VoterChange` need protocol 2.
+//! Those after `VoterChange` need protocol 2, and those after `PrepareHandover` protocol 3.
 
 use bytes::Bytes;
 use carril_controller::{Command, Outcome, Register};
@@ -11,6 +11,12 @@ use carril_wire::{EpochEnd, Incarnation, NodeId, Offset, PartitionId, Refusal};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::Purpose;
+use crate::cleaner::{Cleaned, CleanedOffsets};
+use crate::routes::{
+    AppendRouted, CommitRouted, ReportRoutes, RoutedAppended, RoutedCommitted, RoutesReported,
+};
+use crate::transactions::{Enlist, Enlisted, MarkersWritten, WriteMarkers};
 use crate::{GroupOutlook, HotTopics, QuorumReport, Rates, VoterChange};
 
 /// A request that knows the type of its answer.
@@ -58,24 +64,49 @@ questions! {
     LedTraffic -> Rates,
     HotTopics -> Vec<Heat>,
     PrepareHandover -> bool,
+    WriteMarkers -> MarkersWritten,
+    Enlist -> Enlisted,
+    CleanedOffsets -> Cleaned,
+    AppendRouted -> RoutedAppended,
+    CommitRouted -> RoutedCommitted,
+    ReportRoutes -> RoutesReported,
 }
 
 impl Request {
     /// The first peer protocol that has it. An older node would close the connection on it.
     pub fn protocol(&self) -> u16 {
         match self {
-            Self::Decide(Decide(commands)) if commands.iter().any(Command::needs_format_2) => 2,
+            Self::Decide(Decide(commands)) => {
+                commands.iter().map(Command::format).max().unwrap_or(1)
+            }
             Self::Ping(_)
             | Self::Raft(_)
             | Self::Enrol(_)
             | Self::Beat(_)
-            | Self::Decide(_)
             | Self::Reach(_)
             | Self::Positions(_)
             | Self::Watermarks(_)
             | Self::DescribeQuorum(_)
             | Self::VoterChange(_) => 1,
-            _ => 2,
+            Self::NodeOutlook(_)
+            | Self::GroupOutlooks(_)
+            | Self::ReportLoad(_)
+            | Self::Backlogs(_)
+            | Self::LedTraffic(_)
+            | Self::HotTopics(_)
+            | Self::PrepareHandover(_) => 2,
+            _ => 3,
+        }
+    }
+
+    /// The connection that it travels on.
+    pub fn purpose(&self) -> Purpose {
+        match self {
+            Self::WriteMarkers(_)
+            | Self::Enlist(_)
+            | Self::AppendRouted(_)
+            | Self::CommitRouted(_) => Purpose::Data,
+            _ => Purpose::Control,
         }
     }
 }

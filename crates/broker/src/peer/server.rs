@@ -17,6 +17,9 @@ use super::question::{
     Positions, PrepareHandover, Question, Raft, Reach, ReportLoad, Request, Watermarks,
 };
 use super::{MAX_CONTROL_FRAME, Purpose, handshake};
+use crate::cleaner::CleanedOffsets;
+use crate::routes::{AppendRouted, CommitRouted, ReportRoutes};
+use crate::transactions::{Enlist, WriteMarkers};
 use crate::{Broker, HotTopics, Stream, VoterChange};
 
 const MAX_OPEN_QUESTIONS: usize = 1024;
@@ -46,7 +49,7 @@ impl Broker {
         let (broker, node) = (self.clone(), hello.from.node);
         let serve = async move {
             let Err(error) = match hello.purpose {
-                Purpose::Control => broker.answer_questions(stream).await,
+                Purpose::Control | Purpose::Data => broker.answer_questions(stream).await,
                 _ => broker.follow(stream, node).await,
             };
             tracing::debug!(%node, %error, "peer connection ended");
@@ -55,7 +58,7 @@ impl Broker {
         match hello.purpose {
             Purpose::Probe => {}
             Purpose::Control => self.tasks.on_control(serve),
-            Purpose::InSync | Purpose::CatchUp => self.tasks.on_data(node.0, serve),
+            Purpose::InSync | Purpose::CatchUp | Purpose::Data => self.tasks.on_data(node.0, serve),
         }
         Ok(())
     }
@@ -122,6 +125,22 @@ impl Broker {
                 }
                 Request::LedTraffic(_) => to::<LedTraffic>(broker.own_led_traffic().await),
                 Request::HotTopics(topics) => to::<HotTopics>(broker.own_heats(topics).await),
+                Request::WriteMarkers(asked) => {
+                    to::<WriteMarkers>(broker.write_own_markers(asked).await)
+                }
+                Request::Enlist(asked) => to::<Enlist>(broker.enlist_here(asked).await),
+                Request::CleanedOffsets(asked) => {
+                    to::<CleanedOffsets>(broker.own_cleaned_offsets(asked).await)
+                }
+                Request::AppendRouted(asked) => {
+                    to::<AppendRouted>(broker.append_routed(asked).await)
+                }
+                Request::CommitRouted(asked) => {
+                    to::<CommitRouted>(broker.commit_routed(asked).await)
+                }
+                Request::ReportRoutes(asked) => {
+                    to::<ReportRoutes>(broker.own_route_reports(asked).await)
+                }
             }
         })
     }

@@ -9,10 +9,11 @@ use carril_load::Sample;
 use carril_log::AppendError;
 use carril_metadata::is_internal;
 use carril_replication::Leader;
-use carril_wire::batch::{CheckedBatch, Rules, check_sampling};
+use carril_wire::batch::{CheckedBatch, Marker, Rules, check_sampling};
 use carril_wire::{ErrorCode, LeaderEpoch, Offset, Refusal, Timestamp};
 
-use super::{Pending, Replica, Role, Services, State};
+use super::transactions::Due;
+use super::{Dispatch, Pending, Permit, Replica, Role, Services, State};
 
 /// A batch that inflates to more is checked off the network thread.
 const MAX_INLINE_INFLATION: usize = 2 << 20;
@@ -32,22 +33,44 @@ pub struct Receipt {
     pub base: Offset,
     pub log_append_time: Option<Timestamp>,
     pub log_start: Offset,
+    /// Whether it was written now, and not before.
+    pub is_new: bool,
     /// What is left to wait for before it may be acknowledged.
     pub pending: Option<Pending>,
 }
 
 #[derive(Clone, Copy)]
-struct Terms {
-    acks: Acks,
+pub(super) struct Terms {
+    pub acks: Acks,
     /// The only epoch in which the write may happen.
-    epoch: Option<LeaderEpoch>,
-    wall: Timestamp,
+    pub epoch: Option<LeaderEpoch>,
+    pub wall: Timestamp,
+    pub condition: Condition,
+}
+
+/// What is checked under the same lock as the append.
+#[derive(Clone, Copy)]
+pub(super) enum Condition {
+    /// A transactional batch belongs to an open transaction, or has this permit to open one.
+    Permit(Option<Permit>),
+    /// The marker has not been overtaken by a later one.
+    Marker(Marker, Option<Dispatch>),
 }
 
 impl Replica {
     /// Checks and appends what a producer sent. It is ready at once, unless a segment has to be
     /// opened or much inflated. After an error nothing was written.
     pub async fn produce(self: &Arc<Self>, records: Bytes, acks: Acks) -> Result<Receipt, Refusal> {
+        self.produce_with(records, acks, None).await
+    }
+
+    /// The same, with the permit that a transaction's first batch here needs: see [`Self::vet`].
+    pub async fn produce_with(
+        self: &Arc<Self>,
+        records: Bytes,
+        acks: Acks,
+        permit: Option<Permit>,
+    ) -> Result<Receipt, Refusal> {
         if is_internal(&self.topic) {
             let cause = format!("only the broker may write to {}", self.topic);
             return Err(Refusal::new(ErrorCode::InvalidTopicException, cause));
@@ -61,13 +84,8 @@ impl Replica {
             }
             checked => checked?,
         };
-        if batch.header().is_transactional() {
-            return Err(Refusal::new(
-                ErrorCode::InvalidTxnState,
-                "this broker has no transactions",
-            ));
-        }
-        self.append(batch, sample, Terms { acks, epoch: None, wall }).await
+        let condition = Condition::Permit(permit);
+        self.append(batch, sample, Terms { acks, epoch: None, wall, condition }).await
     }
 
     /// A coordinator's write. It fails unless this node still leads in the epoch in which the
@@ -76,10 +94,11 @@ impl Replica {
         self: &Arc<Self>,
         epoch: LeaderEpoch,
         batch: CheckedBatch,
+        permit: Option<Permit>,
     ) -> Result<Receipt, Refusal> {
-        let wall = self.services.clock.wall();
+        let (wall, condition) = (self.services.clock.wall(), Condition::Permit(permit));
         self.services.meters.coordinator_wrote.notify_one();
-        let terms = Terms { acks: Acks::All, epoch: Some(epoch), wall };
+        let terms = Terms { acks: Acks::All, epoch: Some(epoch), wall, condition };
         self.append(batch, Sample::default(), terms).await
     }
 
@@ -124,7 +143,7 @@ impl Replica {
         Ok(checked?)
     }
 
-    async fn append(
+    pub(super) async fn append(
         self: &Arc<Self>,
         mut batch: CheckedBatch,
         sample: Sample,
@@ -150,9 +169,18 @@ impl Replica {
         terms: Terms,
     ) -> Result<Receipt, Refusal> {
         let epoch = state.check_writable(terms)?;
+        let header = batch.header();
+        if header.is_transactional()
+            && state.check_transactional(&header, terms.condition)? == Due::Done
+        {
+            return Ok(state.receipt_for_nothing());
+        }
         let appended = state.log.append(batch, epoch, terms.wall);
         let appended = appended.map_err(|error| self.refuse_append(state, &error))?;
         if !appended.duplicate {
+            if header.is_transactional() {
+                state.note_transactional(&header, terms.condition);
+            }
             let now = self.services.clock.steady();
             self.count_written(state, appended.base..appended.next, batch.size(), sample, now);
             self.note_growth(state, now);
@@ -162,7 +190,8 @@ impl Replica {
             _ => state.awaiting_commit.wait(appended.next, state.watermark),
         };
         let (base, log_append_time) = (appended.base, appended.log_append_time);
-        Ok(Receipt { base, log_append_time, log_start: state.log.start(), pending })
+        let (log_start, is_new) = (state.log.start(), !appended.duplicate);
+        Ok(Receipt { base, log_append_time, log_start, is_new, pending })
     }
 
     fn count_written(
@@ -196,6 +225,7 @@ impl Replica {
         let code = match error {
             AppendError::OutOfOrderSequence { .. } => ErrorCode::OutOfOrderSequenceNumber,
             AppendError::StaleProducerEpoch { .. } => ErrorCode::InvalidProducerEpoch,
+            AppendError::OutsideTransaction => ErrorCode::InvalidTxnState,
             AppendError::Log(error) => self.trouble(state, error),
             _ => {
                 self.complain(state, error);
@@ -222,6 +252,13 @@ impl State {
     pub(super) fn wait_for_sync(&mut self, next: Offset) -> Option<Pending> {
         let counted = self.counted();
         self.awaiting_sync.wait(next, counted)
+    }
+
+    /// For a write that an earlier one has made needless, which counts once that is committed.
+    fn receipt_for_nothing(&mut self) -> Receipt {
+        let (base, log_start) = (self.log.end(), self.log.start());
+        let pending = self.awaiting_commit.wait(base, self.watermark);
+        Receipt { base, log_append_time: None, log_start, is_new: false, pending }
     }
 
     fn check_writable(&self, terms: Terms) -> Result<LeaderEpoch, Refusal> {

@@ -6,12 +6,14 @@
 mod acks;
 mod append;
 mod following;
+mod gate;
 mod leading;
 mod maintenance;
 mod metering;
 mod read;
 mod role;
 mod stats;
+mod transactions;
 mod tuning;
 
 use std::sync::Arc;
@@ -36,10 +38,12 @@ use crate::watch::Watches;
 pub use acks::Pending;
 use acks::Waiters;
 pub use append::{Acks, Receipt};
+use gate::Gate;
+pub use gate::{Dispatch, Permit};
 use leading::Outbox;
 pub(crate) use leading::PROPOSAL_RETRY;
 pub use metering::Rates;
-pub use read::{Fetched, Located, Read, Seek, Source};
+pub use read::{Fetched, Isolation, Located, Read, Seek, Source};
 pub(crate) use role::Placement;
 use role::{Health, Role};
 pub use stats::{Leading, ReplicaStats, Traffic};
@@ -119,6 +123,7 @@ struct State {
     health: Health,
     placement: Option<Placement>,
     watermark: Offset,
+    gate: Gate,
     /// Parked fetches.
     watches: Watches,
     /// Writes that wait for the watermark.
@@ -154,6 +159,7 @@ impl Replica {
             role: Role::Resting,
             health: Health::Sound,
             placement: None,
+            gate: Gate::default(),
             watches: Watches::default(),
             awaiting_commit: Waiters::default(),
             awaiting_sync: Waiters::default(),

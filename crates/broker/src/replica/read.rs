@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use carril_disk::blocking;
-use carril_log::{Chunk, FirstBatch, LogError, Reader};
+use carril_log::{Aborted, Chunk, FirstBatch, Log, LogError, Reader};
 use carril_wire::{ErrorCode, LeaderEpoch, Offset, Timestamp};
 
 use super::{Replica, Role, State};
@@ -19,6 +19,16 @@ pub struct Read {
     pub max_bytes: usize,
     pub first: FirstBatch,
     pub from: Source,
+    pub isolation: Isolation,
+}
+
+/// How far a client reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Isolation {
+    /// To the high watermark.
+    Uncommitted,
+    /// To the last stable offset.
+    Committed,
 }
 
 /// Which replicas may serve a read.
@@ -34,7 +44,11 @@ pub struct Fetched {
     pub records: Bytes,
     pub next: Offset,
     pub watermark: Offset,
+    /// The last stable offset.
+    pub stable: Offset,
     pub log_start: Offset,
+    /// Under [`Isolation::Committed`], the aborted transactions that overlap the batches.
+    pub aborted: Vec<Aborted>,
 }
 
 /// The offset that a client looks for.
@@ -59,15 +73,15 @@ impl Replica {
     /// Reads below the watermark and, if that succeeds, arms `watch` for any later change. It is
     /// ready at once unless the data is cold.
     pub async fn read(self: &Arc<Self>, read: Read, watch: &Watch) -> Result<Fetched, ErrorCode> {
-        let (reader, watermark, log_start) = {
+        let (reader, watermark, stable, log_start) = {
             let mut state = self.state.lock();
             let reader = self.reader(&state, read)?;
             // Not before: a closed replica never fires, and would keep the watch armed for good.
             state.watches.arm(watch);
-            (reader, state.watermark, state.log.start())
+            (reader, state.watermark, state.log.stable(state.watermark), state.log.start())
         };
-        let Chunk { bytes, next } = self.collect(reader).await?;
-        Ok(Fetched { records: bytes, next, watermark, log_start })
+        let Chunk { bytes, next, aborted } = self.collect(reader).await?;
+        Ok(Fetched { records: bytes, next, watermark, stable, log_start, aborted })
     }
 
     /// Reads up to the log's end, committed or not, while this node leads in `epoch`.
@@ -92,6 +106,7 @@ impl Replica {
         self: &Arc<Self>,
         seek: Seek,
         epoch: Option<LeaderEpoch>,
+        isolation: Isolation,
     ) -> Result<Option<Located>, ErrorCode> {
         let (search, is_settled) = {
             let state = self.state.lock();
@@ -100,16 +115,16 @@ impl Replica {
             let at = |offset, epoch: Option<_>| {
                 Ok(Some(Located { offset, timestamp: None, epoch: epoch.or(Some(leader.epoch())) }))
             };
+            let end = match isolation {
+                Isolation::Uncommitted => state.watermark,
+                Isolation::Committed => log.stable(state.watermark),
+            };
             match seek {
                 Seek::Earliest => return at(log.start(), log.epoch_at(log.start())),
-                Seek::Latest if leader.is_settled() => return at(state.watermark, None),
-                Seek::MaxTimestamp if leader.is_settled() => {
-                    (log.max_timestamp(state.watermark), true)
-                }
+                Seek::Latest if leader.is_settled() => return at(end, None),
+                Seek::MaxTimestamp if leader.is_settled() => (log.max_timestamp(end), true),
                 Seek::Latest | Seek::MaxTimestamp => return Err(ErrorCode::OffsetNotAvailable),
-                Seek::Time(time) => {
-                    (log.offset_for_time(time, state.watermark), leader.is_settled())
-                }
+                Seek::Time(time) => (log.offset_for_time(time, end), leader.is_settled()),
             }
         };
         match self.offloaded(|| search.run()).await? {
@@ -149,9 +164,11 @@ impl Replica {
             }
             _ => return Err(ErrorCode::NotLeaderOrFollower),
         };
-        state
-            .log
-            .reader(read.offset, state.watermark, read.max_bytes, read.first)
+        let reader = match read.isolation {
+            Isolation::Uncommitted => Log::reader,
+            Isolation::Committed => Log::stable_reader,
+        };
+        reader(&state.log, read.offset, state.watermark, read.max_bytes, read.first)
             .or(Err(out_of_range))
     }
 

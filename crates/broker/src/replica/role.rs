@@ -96,6 +96,7 @@ impl State {
     /// Ends the role. Whatever waited in it is not acknowledged: a later leader may cut it off.
     pub(super) fn rest(&mut self) {
         self.role = Role::Resting;
+        self.gate.reset();
         self.awaiting_commit.fail(ErrorCode::NotLeaderOrFollower);
         self.awaiting_sync.fail(ErrorCode::NotLeaderOrFollower);
         self.watches.fire();

@@ -15,6 +15,8 @@ pub struct ReplicaStats {
     pub start: Offset,
     pub end: Offset,
     pub watermark: Offset,
+    /// The last stable offset.
+    pub stable: Offset,
     /// From producers and to consumers, since the replica was opened. Replication is not counted.
     pub traffic_in: Traffic,
     pub traffic_out: Traffic,
@@ -44,6 +46,7 @@ impl Replica {
             start: position.start,
             end: position.last.end,
             watermark: state.watermark,
+            stable: state.log.stable(state.watermark),
             traffic_in: state.traffic_in,
             traffic_out: Traffic {
                 bytes: self.bytes_out.load(Relaxed),

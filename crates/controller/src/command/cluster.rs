@@ -83,3 +83,7 @@ pub struct RestoreLeaders;
 /// Answers how many reassignments began.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GrowInternalTopics;
+
+/// Lets logs be compacted, and shuts out every release that would mishandle them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UpgradeLogs;

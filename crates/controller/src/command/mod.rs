@@ -9,6 +9,7 @@ mod cluster;
 
 use std::ops::Range;
 
+use carril_metadata::TRANSACTIONS_TOPIC;
 use carril_wire::{ProducerId, TopicId};
 use serde::{Deserialize, Serialize};
 
@@ -83,19 +84,22 @@ calls! {
     SetDuty -> (),
     Relocate -> u64,
     EndFill -> (),
+    UpgradeLogs -> (),
 }
 
 impl Command {
-    /// Whether only a release with the balancer knows this command and the records that it makes.
-    pub fn needs_format_2(&self) -> bool {
-        matches!(
-            self,
+    /// The metadata format of the first release that knows this command and its records.
+    pub fn format(&self) -> u16 {
+        match self {
+            Self::UpgradeLogs(_) => 3,
+            Self::CreateTopic(call) if call.name == TRANSACTIONS_TOPIC => 3,
             Self::Note(_)
-                | Self::Measure(_)
-                | Self::SetDuty(_)
-                | Self::Relocate(_)
-                | Self::EndFill(_)
-                | Self::AlterConfig(AlterConfig { resource: ConfigResource::Group(_), .. })
-        )
+            | Self::Measure(_)
+            | Self::SetDuty(_)
+            | Self::Relocate(_)
+            | Self::EndFill(_)
+            | Self::AlterConfig(AlterConfig { resource: ConfigResource::Group(_), .. }) => 2,
+            _ => 1,
+        }
     }
 }

@@ -53,7 +53,8 @@ fn a_session_must_be_longer_than_the_heartbeat_interval() {
 #[test]
 fn nothing_is_recorded_that_an_older_node_could_not_read() {
     let Cluster { image, startup, mut rng } = Cluster::of(2);
-    let mut draft = Draft::new(image, &startup, &mut rng).sparing(Some(NodeId(2)));
+    let mut draft = Draft::new(image, &startup, &mut rng)
+        .sparing(Some(carril_controller::Outdated { node: NodeId(2), format: 1 }));
     let refusal = draft.decide(set(group(), "carril.assignment", "load").into()).unwrap_err();
     assert!(refusal.message.contains("Node 2 runs an older Carril"), "{refusal}");
     draft.decide(CreateTopic::named(TOPIC).into()).unwrap();

@@ -183,7 +183,7 @@ fn a_cluster_that_is_half_upgraded_gets_no_record_of_the_balancer() {
     let node = carril_metadata::Node { id: NodeId(6), ..cluster.node(5) };
     let plan = plan(&cluster, &[2, 1, 3]);
     let draft = Draft::new(cluster.image.clone(), &cluster.startup, &mut cluster.rng);
-    let mut draft = draft.sparing(Some(NodeId(1)));
+    let mut draft = draft.sparing(Some(carril_controller::Outdated { node: NodeId(1), format: 1 }));
     assert_eq!(draft.decide(plan.into()).unwrap_err().code, ErrorCode::UnsupportedVersion);
     draft.decide(Register { node, previous: None }.into()).unwrap();
     assert_eq!(draft.image().duty(NodeId(6)), None);

@@ -2,7 +2,7 @@
 
 use std::io::IoSlice;
 
-use carril_wire::batch::{Batch, CheckedBatch, Header, Invalid, batches};
+use carril_wire::batch::{Batch, CheckedBatch, Header, Invalid, Marker, batches};
 use carril_wire::{LeaderEpoch, Offset, Timestamp};
 
 use super::{Disposal, Log};
@@ -42,14 +42,16 @@ impl Log {
     ) -> Result<Appended, AppendError> {
         self.prepare(now)?;
         check_epoch(self.state.epochs.last(), epoch)?;
-        if let Some(first_time) = self.state.producers.admit(&batch.header())? {
+        if let Some(first_time) =
+            self.state.producers.admit(&batch.header(), &self.state.annex.transactions)?
+        {
             return Ok(first_time);
         }
         let base = self.end();
         batch.stamp(base, epoch);
         self.make_room(batch.size());
         self.active().write(&batch.parts().map(IoSlice::new), batch.size())?;
-        self.record(&batch.header());
+        self.record(&batch.header(), batch.marker());
         let log_append_time = batch.log_append_time();
         Ok(Appended { base, next: self.end(), log_append_time, duplicate: false })
     }
@@ -69,7 +71,7 @@ impl Log {
             self.make_room(first.size());
             let (run, later) = rest.split_at(self.run_length(rest));
             self.active().write(&[IoSlice::new(run)], first.size())?;
-            batches(run).flatten().for_each(|batch| self.record(&batch.header()));
+            batches(run).flatten().for_each(|batch| self.record(&batch.header(), batch.marker()));
             (self.start, rest) = (start, later);
         }
         Ok(())
@@ -126,7 +128,8 @@ impl Log {
         self.now = now;
         let expiry = self.config.producer_expiry_ms;
         if now.0.abs_diff(self.producers_swept.0) > (expiry / SWEEPS_PER_EXPIRY).unsigned_abs() {
-            self.state.producers.expire(Timestamp(now.0.saturating_sub(expiry)));
+            let seen_by = Timestamp(now.0.saturating_sub(expiry));
+            self.state.producers.expire(seen_by, &mut self.state.annex.transactions);
             self.producers_swept = now;
         }
     }
@@ -134,7 +137,9 @@ impl Log {
     /// An empty segment takes a batch of any size.
     fn fits(&self, extent: &Extent, size: usize, now: Timestamp) -> bool {
         let is_young = now.0.saturating_sub(extent.begun.0) <= self.config.segment_ms;
-        extent.size == 0 || (is_young && extent.size + size <= self.segment_bytes())
+        let has_room =
+            extent.size + size <= self.segment_bytes() && !self.active().aborts.is_full();
+        extent.size == 0 || (is_young && has_room)
     }
 
     fn make_room(&mut self, size: usize) {
@@ -143,10 +148,12 @@ impl Log {
         }
     }
 
-    pub(super) fn record(&mut self, header: &Header) {
+    pub(super) fn record(&mut self, header: &Header, marker: Option<Marker>) {
         let (interval, now) = (self.config.index_interval_bytes, self.now);
         self.active_mut().push(header, interval, now);
-        self.state.record(header, now);
+        if let Some(aborted) = self.state.record(header, marker, now) {
+            self.active_mut().aborts.push(aborted);
+        }
     }
 }
 

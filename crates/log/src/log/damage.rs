@@ -98,7 +98,9 @@ impl Log {
         let mut extent = Extent { base, ..segment.extent };
         extent.end_at(Mark { position: bytes.len(), ..run.end });
         salvage::copy(&segment.file, bytes, &self.folder.path_of(base, Kind::Records))?;
-        Ok(Segment::found(&self.folder, extent, extent.size))
+        let mut piece = Segment::found(&self.folder, extent, extent.size);
+        piece.aborts = segment.aborts.filed();
+        Ok(piece)
     }
 
     /// Reports the first segment whose file lacks bytes that were synced.

@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use carril_wire::Offset;
 
 use super::Log;
-use crate::checkpoint::{Beyond, Checkpoint};
+use crate::aborts::{Aborts, AbortsFile};
+use crate::checkpoint::{Annex, Beyond, Checkpoint, Extent};
 use crate::segment::Segment;
 use crate::sync::{Kept, Plan, Saved};
 use crate::{LogError, SyncJob, Synced};
@@ -58,6 +59,7 @@ impl Log {
         for segment in &mut self.segments {
             if segment.extent.base < saved.active.base {
                 segment.fresh_from = segment.extent.size;
+                segment.aborts = segment.aborts.filed();
             } else if segment.extent.base == saved.active.base {
                 segment.fresh_from = saved.active.size;
             }
@@ -76,6 +78,7 @@ impl Log {
 
     fn checkpoint_job(&mut self, committed: Offset) -> SyncJob {
         self.tickets += 1;
+        self.state.annex.transactions.forget_decided(committed);
         let (doomed, live) = self.segments.split_at(self.index_of(self.start));
         let plan = Plan {
             ticket: self.tickets,
@@ -94,18 +97,29 @@ impl Log {
             committed: committed.clamp(self.start, self.end()),
             segments: self.live().iter().map(|segment| segment.extent).collect(),
             state: self.state.clone(),
+            annex: Annex {
+                aborts: self.live().iter().filter_map(|s| self.listed_aborts(s)).collect(),
+            },
         }
+    }
+
+    fn listed_aborts(&self, segment: &Segment) -> Option<(Offset, Aborts)> {
+        let aborts =
+            if self.is_active(segment) { segment.aborts.clone() } else { segment.aborts.filed() };
+        (aborts != Aborts::default()).then_some((segment.extent.base, aborts))
     }
 
     fn kept(&self, segment: &Segment) -> Kept {
         let can_shave = segment.can_shave();
         let should_save_index = self.should_save_index(segment);
-        Kept { file: segment.file.clone(), size: segment.extent.size, can_shave, should_save_index }
+        let (Extent { end, size, .. }, held) = (segment.extent, segment.aborts.held());
+        let should_file = !held.is_empty() && !self.is_active(segment);
+        let aborts = should_file.then(|| AbortsFile { end, size, list: held.to_vec() });
+        Kept { file: segment.file.clone(), size, can_shave, should_save_index, aborts }
     }
 
     fn should_save_index(&self, segment: &Segment) -> bool {
-        let is_active = std::ptr::eq(segment, self.active());
-        let worthwhile = if is_active { MIN_UNSAVED_MARKS } else { 1 };
+        let worthwhile = if self.is_active(segment) { MIN_UNSAVED_MARKS } else { 1 };
         segment.file.index.unsaved(segment.extent.size) >= worthwhile
     }
 

@@ -43,7 +43,10 @@ impl Log {
     ) -> Result<(Self, Recovery), LogError> {
         let (folder, entries) = store.claim(&folder_name(topic, id.index), id.topic)?;
         let sizes: Sizes = of_kind(&entries, Kind::Records).collect();
-        let (checkpoint, durable_start) = newest_checkpoint(&folder, &entries, &sizes)?;
+        let (mut checkpoint, durable_start) = newest_checkpoint(&folder, &entries, &sizes)?;
+        if let Some(first) = of_kind(&entries, Kind::First).map(|(base, _)| base).max() {
+            finish_trim(&folder, &mut checkpoint, first)?;
+        }
         let beyond = checkpoint.beyond;
         let mut log = Self::resume(folder, checkpoint, &sizes, config, now);
         log.saved.start = durable_start;
@@ -70,11 +73,12 @@ impl Log {
         config: LogConfig,
         now: Timestamp,
     ) -> Self {
-        let Checkpoint { start, committed, segments, state, .. } = checkpoint;
+        let Checkpoint { start, committed, segments, state, mut annex, .. } = checkpoint;
         let active = segments[segments.len() - 1];
         let found = |extent: Extent| {
             let file_size = sizes.get(&extent.base).copied().unwrap_or(0);
-            let segment = Segment::found(&folder, extent, file_size);
+            let mut segment = Segment::found(&folder, extent, file_size);
+            segment.aborts = annex.aborts.remove(&extent.base).unwrap_or_default();
             segment.file.has_overhang.store(extent != active && file_size > extent.size, SeqCst);
             segment
         };
@@ -164,10 +168,10 @@ impl Log {
             while let Some(header) = unless_flawed(walk.peek())?.flatten()
                 && let Some(epoch) = header.leader_epoch()
                 && check_epoch(self.state.epochs.last(), epoch).is_ok()
-                && unless_flawed(walk.intact(&header))?.is_some()
+                && let Some(batch) = unless_flawed(walk.intact(&header))?
             {
+                self.record(&header, batch.marker());
                 walk.advance(&header);
-                self.record(&header);
             }
             Ok(())
         })?;
@@ -224,5 +228,30 @@ fn checkpoint_before(folder: &Arc<Folder>, start: Offset) -> Result<Checkpoint, 
     let first = Extent::empty(start);
     let state = Segment::found(folder, first, 0).file.opening_state()?.unwrap_or_default();
     let (beyond, segments) = (Beyond::Appends, vec![first]);
-    Ok(Checkpoint { sequence: 0, beyond, start, committed: start, segments, state })
+    let annex = checkpoint::Annex::default();
+    Ok(Checkpoint { sequence: 0, beyond, start, committed: start, segments, state, annex })
+}
+
+/// On a full disk, the segments before `first` may have been deleted ahead of their checkpoint.
+fn finish_trim(
+    folder: &Arc<Folder>,
+    checkpoint: &mut Checkpoint,
+    first: Offset,
+) -> Result<(), LogError> {
+    if checkpoint.beyond == Beyond::Void || first <= checkpoint.segments[0].base {
+        return Ok(());
+    }
+    let end = checkpoint.end();
+    checkpoint.segments.retain(|extent| extent.base >= first);
+    if checkpoint.segments.is_empty() {
+        let empty = Extent::empty(first);
+        checkpoint.segments.push(empty);
+        match Segment::found(folder, empty, 0).file.opening_state()? {
+            Some(state) => checkpoint.state = state,
+            None if end < first => checkpoint.state.skip_batches(),
+            None => {}
+        }
+    }
+    checkpoint.start = checkpoint.start.max(first);
+    Ok(())
 }

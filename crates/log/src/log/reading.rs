@@ -3,6 +3,7 @@
 use carril_wire::{Offset, Timestamp};
 
 use super::Log;
+use crate::aborts::Sources;
 use crate::{FirstBatch, LogError, Reader, SearchJob};
 
 impl Log {
@@ -23,7 +24,7 @@ impl Log {
         let segment = later.iter().find(|segment| segment.extent.size > 0).unwrap_or(self.active());
         let from = from.max(segment.extent.base.min(until));
         let span = (from < until.min(segment.extent.end)).then(|| self.span(segment));
-        Ok(Reader { span, from, until, max_bytes, first })
+        Ok(Reader { span, from, until, max_bytes, first, aborts: Sources::default() })
     }
 
     /// Prepares to find the first record below `until` that is dated `timestamp` or later.

@@ -41,9 +41,9 @@ const MARKS: &str = "d61ce2f70100000060\
 #[test]
 fn a_checkpoint_of_a_newer_format_is_refused() {
     let rig = stored();
-    let checked = [2, 0, 0, 0, 0];
+    let checked = [3, 0, 0, 0, 0];
     let bytes = [&checksum(&checked).to_be_bytes()[..], &checked].concat();
     replace_file(&rig.disk, &file("checkpoint.1"), &bytes).unwrap();
     let opened = Log::open(&rig.store, "t", partition(1), CONFIG, NOW);
-    assert!(matches!(opened, Err(LogError::NewerFormat { version: 2, .. })));
+    assert!(matches!(opened, Err(LogError::NewerFormat { version: 3, .. })));
 }

@@ -27,5 +27,5 @@ pub use startup::Startup;
 pub use table::{GroupSettings, Settings, TopicSettings};
 pub use values::{
     AssignmentMode, BalanceMode, CleanupPolicy, HotKeys, LogFormat, LogLevel, MigrationPolicy,
-    ReplicaSelector, ThrottledReplicas,
+    Ratio, ReplicaSelector, ThrottledReplicas,
 };

@@ -49,20 +49,16 @@ macro_rules! keywords {
             }
         }
     };
-}
+    ($name:ident: Display { $($variant:ident = $word:literal),+ }) => {
+        keywords! { $name { $($variant = $word),+ } }
 
-/// Spells a value as its setting does.
-macro_rules! spelled {
-    ($($name:ident),+) => {$(
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str(&format!("{self:?}").to_lowercase())
+                f.write_str(match self { $(Self::$variant => $word),+ })
             }
         }
-    )+};
+    };
 }
-
-spelled!(BalanceMode, AssignmentMode);
 
 /// How the node's own log lines are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,8 +118,10 @@ pub enum MigrationPolicy {
     Disabled,
 }
 
-keywords! { BalanceMode { Auto = "auto", Advise = "advise", Off = "off" } }
-keywords! { AssignmentMode { Auto = "auto", Load = "load", Advise = "advise", Off = "off" } }
+keywords! { BalanceMode: Display { Auto = "auto", Advise = "advise", Off = "off" } }
+keywords! {
+    AssignmentMode: Display { Auto = "auto", Load = "load", Advise = "advise", Off = "off" }
+}
 keywords! { HotKeys { Show = "show", Hash = "hash", Off = "off" } }
 keywords! {
     MigrationPolicy {
@@ -142,6 +140,19 @@ keywords! {
     ReplicaSelector {
         RackAware = "org.apache.kafka.common.replica.RackAwareReplicaSelector",
         Leader = "org.apache.kafka.common.replica.LeaderSelector",
+    }
+}
+
+/// A number from 0 to 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ratio(pub f64);
+
+// Its form admits no NaN.
+impl Eq for Ratio {}
+
+impl Value for Ratio {
+    fn read(text: &str, _: Unit) -> Option<Self> {
+        text.parse().ok().map(Self)
     }
 }
 

@@ -160,8 +160,8 @@ fn a_snapshot_with_newer_facts_is_the_old_one_followed_by_their_records() {
 #[test]
 fn a_newer_format_is_refused_by_its_number() {
     let mut bytes = change().encode();
-    bytes[0] = 3;
-    assert!(matches!(Change::decode(&bytes), Err(BadMetadata::Format(3))));
+    bytes[0] = 4;
+    assert!(matches!(Change::decode(&bytes), Err(BadMetadata::Format(4))));
 }
 
 #[test]

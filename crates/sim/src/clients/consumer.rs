@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use carril_broker::{Broker, Fetched, FirstBatch, Read, Replica, Seek, Source, Watcher};
+use carril_broker::{Broker, Fetched, FirstBatch, Isolation, Read, Replica, Seek, Source, Watcher};
 use carril_wire::batch::batches;
 use carril_wire::{ErrorCode, NodeId, Offset, PartitionId};
 use tokio::time::timeout;
@@ -27,6 +27,7 @@ pub(super) async fn consume(mut client: Client, target: Target) {
         let (id, partition, leader) = client.locate(target).await;
         let follower = client.rng.choice(&partition.replicas).filter(|_| client.rng.bool());
         let read = Read {
+            isolation: Isolation::Uncommitted,
             offset: position,
             epoch: Some(partition.leader_epoch).filter(|_| client.rng.bool()),
             max_bytes: client.rng.usize(..8192),
@@ -51,7 +52,14 @@ pub async fn read_log(broker: Arc<Broker>, id: PartitionId) -> Option<Records> {
     let (mut offset, mut all, watch) = (replica.stats().start, Records::new(), Watcher::default());
     loop {
         let (first, from) = (FirstBatch::Whole, Source::AnyReplica);
-        let read = Read { offset, epoch: None, max_bytes: 1 << 20, first, from };
+        let read = Read {
+            offset,
+            epoch: None,
+            max_bytes: 1 << 20,
+            first,
+            from,
+            isolation: Isolation::Uncommitted,
+        };
         let fetched = replica.read(read, &watch.watch(0)).await.ok()?;
         all.append(&mut decode(&fetched, offset));
         if fetched.next == offset {
@@ -96,7 +104,10 @@ async fn fetch(replica: &Arc<Replica>, read: Read) -> Result<Fetched, ErrorCode>
 }
 
 async fn check_latest(cluster: &Cluster, replica: &Arc<Replica>) {
-    let Ok(Some(latest)) = replica.find_offset(Seek::Latest, None).await else { return };
+    let Ok(Some(latest)) = replica.find_offset(Seek::Latest, None, Isolation::Uncommitted).await
+    else {
+        return;
+    };
     let mut ledger = cluster.ledger.lock();
     if let Some((history, epoch)) = ledger.history(replica.id()).zip(latest.epoch) {
         let (before, now, name) = (history.latest_up_to(epoch), latest.offset, &history.name);

@@ -2,7 +2,7 @@
 //!
 //! `tests/sim/knock-out.sh` takes the rules out one by one, and demands that these tests fail.
 
-use carril_broker::{Acks, FirstBatch, Read, Seek, Source, Watcher};
+use carril_broker::{Acks, FirstBatch, Isolation, Read, Seek, Source, Watcher};
 use carril_controller::{ChangeIsr, ElectLeader, Election, Reassign};
 use carril_groups::{Commit, FetchOffsets, Position};
 use carril_metadata::OFFSETS_TOPIC;
@@ -94,7 +94,14 @@ fn a_read_in_a_past_epoch_is_refused() {
         stage.machine(A).kill();
         stage.reaches(B, &[B, C]).await;
         let (first, from) = (FirstBatch::Whole, Source::Leader);
-        let read = Read { offset: Offset(0), epoch, max_bytes: 1, first, from };
+        let read = Read {
+            offset: Offset(0),
+            epoch,
+            max_bytes: 1,
+            first,
+            from,
+            isolation: Isolation::Uncommitted,
+        };
         let fetched = stage.replica(B).read(read, &Watcher::default().watch(0)).await;
         assert_eq!(fetched.err(), Some(ErrorCode::FencedLeaderEpoch));
     });
@@ -211,7 +218,8 @@ fn a_new_leader_names_no_latest_offset_until_it_knows_what_is_committed() {
     scenario(async |cluster| {
         let stage = Stage::new(cluster).await;
         let latest = async |node| {
-            let found = stage.replica(node).find_offset(Seek::Latest, None).await;
+            let found =
+                stage.replica(node).find_offset(Seek::Latest, None, Isolation::Uncommitted).await;
             found.map(|found| found.unwrap().offset)
         };
         stage.network.cut(&[(C, A), (C, B)]);

@@ -1,12 +1,12 @@
 //! Makes the uncompressed batches that the broker itself writes.
 
-use super::{CheckedBatch, HEADER_LEN, Header};
-use crate::{ProducerId, Timestamp};
+use super::{CheckedBatch, HEADER_LEN, Header, Routed};
+use crate::{Producer, ProducerId, Timestamp};
 
 /// A batch in the making.
 #[derive(Clone, Debug)]
 pub struct BatchBuilder {
-    header: Header,
+    pub(super) header: Header,
     body: Vec<u8>,
 }
 
@@ -30,6 +30,22 @@ impl BatchBuilder {
     /// Makes it an idempotent producer's batch.
     pub fn producer(&mut self, id: ProducerId, epoch: i16, first_sequence: i32) {
         self.header.set_producer(id, epoch, first_sequence);
+    }
+
+    /// Makes it part of its producer's transaction.
+    pub fn transactional(&mut self) {
+        self.header.set_transactional();
+    }
+
+    /// Makes it a batch that the broker adds to a producer's transaction. It has no sequence.
+    pub fn in_transaction_of(&mut self, producer: Producer) {
+        self.producer(producer.id, producer.epoch, -1);
+        self.transactional();
+    }
+
+    /// Makes it a route's batch.
+    pub fn routed(&mut self, routed: Routed) {
+        self.header.set_routed(routed);
     }
 
     /// The bytes of the whole batch so far, header included.

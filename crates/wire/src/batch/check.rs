@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use bytes::{Buf, Bytes};
 
-use super::{Batch, HEADER_LEN, Header, Invalid, Record, TimestampType};
+use super::{Batch, HEADER_LEN, Header, Invalid, Marker, Record, TimestampType};
 use crate::{LeaderEpoch, Offset, Timestamp};
 
 /// What a record carries in place of a timestamp.
@@ -115,6 +115,11 @@ impl CheckedBatch {
         appended.then(|| self.header.max_timestamp())
     }
 
+    #[inline]
+    pub fn marker(&self) -> Option<Marker> {
+        Marker::read(&self.header, &self.body)
+    }
+
     /// A copy in one piece.
     pub fn to_bytes(&self) -> Bytes {
         self.parts().concat().into()
@@ -132,6 +137,7 @@ fn check_header(header: &Header, rules: &Rules) -> Result<(), Invalid> {
     let count = header.record_count();
     ensure(count > 0 && header.last_offset_delta() == count - 1, Invalid::Count)?;
     ensure(!header.is_control(), Invalid::Control)?;
+    ensure(header.routed().is_none(), Invalid::Routed)?;
     let sequenced = header.producer().is_none_or(|by| by.epoch >= 0 && by.first_sequence >= 0);
     ensure(sequenced, Invalid::Sequence)?;
     let created = header.timestamp_type() == TimestampType::Create;

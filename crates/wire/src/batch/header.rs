@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Invalid;
 use crate::checksum::joint_checksum;
-use crate::{LeaderEpoch, Offset, ProducerId, Timestamp};
+use crate::{LeaderEpoch, Offset, Producer, ProducerId, Timestamp};
 
 /// The size of a batch without its records.
 pub const HEADER_LEN: usize = 61;
@@ -36,6 +36,10 @@ const LOG_APPEND_TIME: u8 = 0x08;
 const TRANSACTIONAL: u8 = 0x10;
 const CONTROL: u8 = 0x20;
 
+/// The producer epoch of a route's batch. Its producer id is this too, less the source offset:
+/// clients take any negative id for none.
+const ROUTED: i16 = -2;
+
 /// How a batch's records are packed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compression {
@@ -63,7 +67,7 @@ pub enum TimestampType {
     LogAppend,
 }
 
-/// A batch's place in an idempotent producer's stream. A control batch has the sequences -1.
+/// A batch's place in an idempotent producer's stream. The broker's own have the sequences -1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sequenced {
     pub id: ProducerId,
@@ -71,6 +75,19 @@ pub struct Sequenced {
     pub first_sequence: i32,
     /// Lower than the first where the sequence wraps from `i32::MAX` to 0.
     pub last_sequence: i32,
+}
+
+impl Sequenced {
+    pub fn producer(&self) -> Producer {
+        Producer { id: self.id, epoch: self.epoch }
+    }
+}
+
+/// What a route's batch says of its source: this lane now has all its records below `next`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Routed {
+    pub source: i32,
+    pub next: Offset,
 }
 
 /// A copy of a batch's first [`HEADER_LEN`] bytes.
@@ -140,6 +157,15 @@ impl Header {
             _ => first_sequence.wrapping_add(self.last_offset_delta()) & i32::MAX,
         };
         Some(Sequenced { id, epoch, first_sequence, last_sequence })
+    }
+
+    #[inline]
+    pub fn routed(&self) -> Option<Routed> {
+        if i16::from_be_bytes(self.field(PRODUCER_EPOCH)) != ROUTED {
+            return None;
+        }
+        let next = Offset::from_wire(i64::from(ROUTED).checked_sub(self.long(PRODUCER_ID))?)?;
+        Some(Routed { source: self.int(BASE_SEQUENCE), next })
     }
 
     pub fn compression(&self) -> Compression {
@@ -235,6 +261,18 @@ impl Header {
         self.set(PRODUCER_ID, &id.0.to_be_bytes());
         self.set(PRODUCER_EPOCH, &epoch.to_be_bytes());
         self.set(BASE_SEQUENCE, &first_sequence.to_be_bytes());
+    }
+
+    pub(super) fn set_routed(&mut self, Routed { source, next }: Routed) {
+        self.set_producer(ProducerId(i64::from(ROUTED) - next.0), ROUTED, source);
+    }
+
+    pub(super) fn set_transactional(&mut self) {
+        self.0[FLAGS] |= TRANSACTIONAL;
+    }
+
+    pub(super) fn set_control(&mut self) {
+        self.0[FLAGS] |= CONTROL;
     }
 
     /// Sets the length and the checksum for a batch of this header and `body`.

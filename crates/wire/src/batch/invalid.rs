@@ -26,6 +26,8 @@ pub enum Invalid {
     SeveralBatches,
     #[error("a client may not write a control batch")]
     Control,
+    #[error("a client may not write a batch with the producer id and epoch of a route")]
+    Routed,
     #[error("the record batch has a producer id, but a negative epoch or sequence")]
     Sequence,
     #[error("the record count or the last offset delta does not match the batch's records")]

@@ -8,6 +8,7 @@ mod check;
 mod header;
 mod inflate;
 mod invalid;
+mod marker;
 mod record;
 #[cfg(test)]
 mod tests;
@@ -17,8 +18,9 @@ use std::ops::ControlFlow;
 use crate::checksum;
 pub use builder::BatchBuilder;
 pub use check::{CheckedBatch, Keys, Rules, Sampler, Timestamps, check, check_sampling};
-pub use header::{Compression, HEADER_LEN, Header, Sequenced, TimestampType};
+pub use header::{Compression, HEADER_LEN, Header, Routed, Sequenced, TimestampType};
 pub use invalid::Invalid;
+pub use marker::{Ending, Marker};
 pub use record::Record;
 
 /// The batches that lie back to back in `bytes`. It ends after the first error.
@@ -57,6 +59,11 @@ impl<'a> Batch<'a> {
     /// The checksum covers neither the base offset, nor the length, nor the leader epoch.
     pub fn has_valid_crc(&self) -> bool {
         checksum(&self.bytes[header::CHECKSUMMED_FROM..]) == self.header.crc()
+    }
+
+    #[inline]
+    pub fn marker(&self) -> Option<Marker> {
+        Marker::read(&self.header, &self.bytes[HEADER_LEN..])
     }
 
     /// Shows each record to `visit` until it breaks. A compressed batch is inflated piece by piece,

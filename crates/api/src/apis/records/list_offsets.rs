@@ -64,7 +64,14 @@ async fn search(
         (LATEST_TIERED, 9..) => return Ok(None),
         _ => return Err(ErrorCode::UnsupportedVersion),
     };
-    match replica.find_offset(seek, LeaderEpoch::from_wire(asked.current_leader_epoch)).await {
+    match replica
+        .find_offset(
+            seek,
+            LeaderEpoch::from_wire(asked.current_leader_epoch),
+            carril_broker::Isolation::Uncommitted,
+        )
+        .await
+    {
         Err(ErrorCode::OffsetNotAvailable) if version < OFFSET_NOT_AVAILABLE_SINCE => {
             Err(ErrorCode::LeaderNotAvailable)
         }

@@ -60,7 +60,8 @@ impl Broker {
     fn has_balancing_to_do(&self) -> bool {
         let view = self.view();
         let is_on = view.settings.balance_mode != BalanceMode::Off;
-        self.peers.outdated().is_none() && (is_on || Planner::has_loose_ends(&view.image))
+        self.peers.outdated().is_none_or(|oldest| oldest.format >= 2)
+            && (is_on || Planner::has_loose_ends(&view.image))
     }
 
     async fn balance_once(self: &Arc<Self>) {

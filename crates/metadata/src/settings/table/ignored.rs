@@ -4,14 +4,12 @@
 
 use std::sync::LazyLock;
 
-use super::topic::UNLIMITED;
 use crate::settings::ValueType;
 use crate::settings::definition::Definition;
 use crate::settings::form::Form;
 use crate::settings::form::Unit::{Bytes, Count, Hours, Millis};
 
 const AS_SENT: &str = "Batches are always kept as they were sent.";
-const NO_COMPACTION: &str = "Nothing is compacted away yet.";
 const NO_TIERS: &str = "All data is kept on the nodes' own disks.";
 
 const CODECS: Form = Form::one_of(&["producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"]);
@@ -24,29 +22,12 @@ const SPAN: Form = Form::long(Millis, 0);
 pub(super) static TOPIC: LazyLock<Vec<Definition>> = LazyLock::new(|| {
     let ignored = Definition::without_effect;
     let level = |name, form, default| ignored(name, form, AS_SENT).default(default).synonym(name);
-    let compaction = |name, form, default, synonym| {
-        ignored(name, form, NO_COMPACTION).default(default).synonym(synonym)
-    };
     let tiering = |name, form, default| ignored(name, form, NO_TIERS).default(default);
     vec![
         level("compression.type", CODECS, "producer"),
         level("compression.gzip.level", Form::between(1, 9).or_minus_one(), "-1"),
         level("compression.lz4.level", Form::between(1, 17), "9"),
         level("compression.zstd.level", Form::between(-131_072, 22), "3"),
-        compaction("delete.retention.ms", SPAN, "86400000", "log.cleaner.delete.retention.ms"),
-        compaction(
-            "max.compaction.lag.ms",
-            Form::long(Millis, 1),
-            UNLIMITED,
-            "log.cleaner.max.compaction.lag.ms",
-        ),
-        compaction("min.compaction.lag.ms", SPAN, "0", "log.cleaner.min.compaction.lag.ms"),
-        compaction(
-            "min.cleanable.dirty.ratio",
-            Form::Ratio,
-            "0.5",
-            "log.cleaner.min.cleanable.ratio",
-        ),
         tiering("local.retention.bytes", Form::long(Bytes, -2), "-2"),
         tiering("local.retention.ms", Form::long(Millis, -2), "-2"),
         tiering("remote.log.copy.disable", Form::Boolean, "false"),
@@ -82,12 +63,8 @@ const NODE_FORMS: &[(&str, Form)] = &[
     ("inter.broker.listener.name", NAME),
     ("inter.broker.protocol.version", NAME),
     ("leader.imbalance.per.broker.percentage", Form::between(0, 100)),
-    ("log.cleaner.backoff.ms", SPAN),
-    ("log.cleaner.dedupe.buffer.size", SIZE),
-    ("log.cleaner.enable", Form::Boolean),
     ("log.cleaner.io.buffer.load.factor", Form::Ratio),
     ("log.cleaner.io.buffer.size", SIZE),
-    ("log.cleaner.io.max.bytes.per.second", SIZE),
     ("log.cleaner.threads", Form::int(Count, 0)),
     ("log.flush.scheduler.interval.ms", SPAN),
     ("log.initial.task.delay.ms", SPAN),
@@ -112,10 +89,9 @@ const NODE_FORMS: &[(&str, Form)] = &[
     ("socket.listen.backlog.size", POSITIVE),
     ("socket.receive.buffer.bytes", BUFFER),
     ("socket.send.buffer.bytes", BUFFER),
-    ("transaction.max.timeout.ms", SPAN),
-    ("transaction.state.log.min.isr", POSITIVE),
-    ("transaction.state.log.num.partitions", POSITIVE),
-    ("transaction.state.log.replication.factor", Form::short(1)),
-    ("transaction.state.log.segment.bytes", SIZE),
-    ("transactional.id.expiration.ms", SPAN),
+    ("transaction.abort.timed.out.transaction.cleanup.interval.ms", SPAN),
+    // Every write is verified.
+    ("transaction.partition.verification.enable", Form::Boolean),
+    ("transaction.remove.expired.transaction.cleanup.interval.ms", SPAN),
+    ("transaction.state.log.load.buffer.size", SIZE),
 ];

@@ -152,12 +152,47 @@ settings! {
         /// How long an offset commit waits for its replicas before it fails.
         offsets_commit_timeout: Duration =
             ("offsets.commit.timeout.ms", Form::int(Millis, 1)).default("5000");
+        /// The partitions of `__transaction_state`. It counts only when that topic is created.
+        transactions_topic_num_partitions: usize =
+            ("transaction.state.log.num.partitions", Form::int(Count, 1)).default("16");
+        /// The replicas of `__transaction_state`. It has fewer while there are fewer nodes, and
+        /// gains them as nodes join.
+        transactions_topic_replication_factor: usize =
+            ("transaction.state.log.replication.factor", Form::short(1)).default("3");
+        /// The `min.insync.replicas` that `__transaction_state` is created with.
+        transactions_topic_min_isr: usize =
+            ("transaction.state.log.min.isr", Form::int(Count, 1)).default("2");
+        /// The segment size that `__transaction_state` is created with, if it is one that a topic
+        /// can have, or else the nearest.
+        transactions_topic_segment_bytes: u64 =
+            ("transaction.state.log.segment.bytes", Form::long(Bytes, 0)).default("104857600");
+        /// The longest `transaction.timeout.ms` that a producer may ask for.
+        transaction_max_timeout: Duration =
+            ("transaction.max.timeout.ms", Form::long(Millis, 0)).default("900000");
+        /// How long a transactional id is remembered after its last transaction.
+        transactional_id_expiration: Duration =
+            ("transactional.id.expiration.ms", Form::long(Millis, 0)).default("604800000");
+        /// The most transactional ids. A new one beyond that is refused.
+        max_transactional_ids: usize =
+            ("carril.max.transactional.ids", Form::int(Count, 1)).default("1000000");
         /// How long a partition remembers an idle producer, and so can recognize its retries.
         producer_id_expiration: Duration =
             ("producer.id.expiration.ms", Form::int(Millis, 1)).default("86400000");
         /// How often segments that are past their retention are looked for.
         log_retention_check_interval: Duration =
             ("log.retention.check.interval.ms", Form::long(Millis, 1)).default("5000");
+        /// Whether this node compacts its replicas.
+        log_cleaner_enable: bool = ("log.cleaner.enable", Form::Boolean).default("true");
+        /// How long the cleaner rests when it has found nothing to compact.
+        log_cleaner_backoff: Duration =
+            ("log.cleaner.backoff.ms", Form::long(Millis, 0)).default("15000");
+        /// The most memory that the cleaner takes for keys, while it runs. With more keys than fit,
+        /// a partition takes several passes.
+        log_cleaner_dedupe_buffer_size: u64 =
+            ("log.cleaner.dedupe.buffer.size", Form::long(Bytes, 0)).default("33554432");
+        /// The bytes a second that the cleaner reads and writes. 0 sets no limit.
+        log_cleaner_io_max_rate: u64 =
+            ("log.cleaner.io.max.bytes.per.second", Form::long(Bytes, 0)).default("0");
         /// How often new records are synced in the background. Recovery after a crash checks only
         /// what came since.
         log_flush_offset_checkpoint_interval: Duration =

@@ -8,10 +8,10 @@ use crate::settings::definition::Definition;
 use crate::settings::form::Form;
 use crate::settings::form::Unit::{Bytes, Count, Hours, Millis, Minutes};
 use crate::settings::values::Keyword;
-use crate::settings::{CleanupPolicy, ThrottledReplicas, ValueType};
+use crate::settings::{CleanupPolicy, Ratio, ThrottledReplicas, ValueType};
 
 /// Kafka's way to say "no limit" where it does not use -1.
-pub(super) const UNLIMITED: &str = "9223372036854775807";
+const UNLIMITED: &str = "9223372036854775807";
 
 const REPLICAS: Form = Form::Text(ValueType::List, "PARTITION:NODE,... or * for all");
 
@@ -19,7 +19,7 @@ settings! {
     /// A topic's settings at one moment.
     pub struct TopicSettings {
         /// With `delete`, segments past their retention are removed. `compact` requires a key on
-        /// every record, but nothing is compacted away yet, so alone it keeps everything.
+        /// every record, and removes records once a later one has the same key.
         cleanup_policy: CleanupPolicy = ("cleanup.policy", Form::AnyOf(&["compact", "delete"]))
             .default("delete").synonym("log.cleanup.policy");
         /// How long a segment is kept after its newest record. -1 keeps it for ever.
@@ -32,6 +32,19 @@ settings! {
         /// The size of a partition beyond which its oldest segments are removed. -1 sets no limit.
         retention_bytes: Option<u64> = ("retention.bytes", Form::long(Bytes, 0).or_minus_one())
             .default("-1").synonym("log.retention.bytes");
+        /// How long a tombstone, or the marker of a transaction with no records left, stays once
+        /// it has been compacted.
+        delete_retention: Duration = ("delete.retention.ms", Form::long(Millis, 0))
+            .default("86400000").synonym("log.cleaner.delete.retention.ms");
+        /// How long a record stays before compaction may remove it.
+        min_compaction_lag: Duration = ("min.compaction.lag.ms", Form::long(Millis, 0))
+            .default("0").synonym("log.cleaner.min.compaction.lag.ms");
+        /// How long a record may wait for compaction, whatever the dirty ratio.
+        max_compaction_lag: Option<Duration> = ("max.compaction.lag.ms", Form::long(Millis, 1))
+            .default(UNLIMITED).synonym("log.cleaner.max.compaction.lag.ms");
+        /// The share of a partition's bytes that must be new before it is compacted again.
+        min_cleanable_dirty_ratio: Ratio = ("min.cleanable.dirty.ratio", Form::Ratio)
+            .default("0.5").synonym("log.cleaner.min.cleanable.ratio");
         /// The size at which a new segment is begun. Retention removes whole segments.
         segment_bytes: u64 = ("segment.bytes", Form::int(Bytes, 1024))
             .default("1073741824").synonym("log.segment.bytes");

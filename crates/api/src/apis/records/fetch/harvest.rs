@@ -101,8 +101,14 @@ impl Harvest {
         };
         let from =
             if terms.version >= FOLLOWER_READS_SINCE { Source::AnyReplica } else { Source::Leader };
-        let read =
-            Read { offset: entry.wish.offset, epoch: entry.wish.epoch, max_bytes, first, from };
+        let read = Read {
+            offset: entry.wish.offset,
+            epoch: entry.wish.epoch,
+            max_bytes,
+            first,
+            from,
+            isolation: carril_broker::Isolation::Uncommitted,
+        };
         let fetched = replica.read(read, &entry.watch).await?;
         Ok(Crop { replica: replica.clone(), fetched, preferred })
     }

@@ -70,7 +70,7 @@ fn topic(key: &TopicKey) -> FetchableTopicResponse {
 }
 
 fn served(entry: &Entry, crop: Crop) -> PartitionData {
-    let Fetched { records, next, watermark, log_start } = crop.fetched;
+    let Fetched { records, next, watermark, log_start, .. } = crop.fetched;
     if !records.is_empty() {
         crop.replica.count_sent(records.len(), next.0.abs_diff(entry.wish.offset.0));
     }

@@ -1,0 +1,1 @@
+//! The transaction coordinator. It knows nothing of sockets or the clock.
