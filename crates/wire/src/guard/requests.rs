@@ -68,6 +68,38 @@ shapes! {
     ];
     InitProducerIdRequest = [TEXT, I32, I64.since(3), I16.since(3)];
 
+    // Transactions.
+
+    AddPartitionsToTxnRequest = [
+        array::<add_partitions_to_txn_request::AddPartitionsToTxnTransaction>(&[
+            TEXT, I64, I16, BOOL,
+            array::<add_partitions_to_txn_request::AddPartitionsToTxnTopic>(&[TEXT, I32S]),
+        ]).since(4),
+        TEXT.until(3), I64.until(3), I16.until(3),
+        array::<add_partitions_to_txn_request::AddPartitionsToTxnTopic>(&[TEXT, I32S]).until(3),
+    ];
+    AddOffsetsToTxnRequest = [TEXT, I64, I16, TEXT];
+    TxnOffsetCommitRequest = [
+        TEXT, TEXT, I64, I16, I32.since(3), TEXT.since(3), TEXT.since(3),
+        array::<txn_offset_commit_request::TxnOffsetCommitRequestTopic>(&[
+            TEXT,
+            array::<txn_offset_commit_request::TxnOffsetCommitRequestPartition>(&[
+                I32, I64, I32.since(2), TEXT,
+            ]),
+        ]),
+    ];
+    EndTxnRequest = [TEXT, I64, I16, BOOL];
+    WriteTxnMarkersRequest = [
+        array::<write_txn_markers_request::WritableTxnMarker>(&[
+            I64, I16, BOOL,
+            array::<write_txn_markers_request::WritableTxnMarkerTopic>(&[TEXT, I32S]),
+            I32,
+        ]),
+    ];
+    DescribeProducersRequest = [array::<describe_producers_request::TopicRequest>(&[TEXT, I32S])];
+    DescribeTransactionsRequest = [TEXTS];
+    ListTransactionsRequest = [TEXTS, I64S, I64.since(1), TEXT.since(2)];
+
     // Groups.
 
     FindCoordinatorRequest = [TEXT.until(3), I8.since(1), TEXTS.since(4)];

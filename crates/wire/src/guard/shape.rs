@@ -43,6 +43,7 @@ pub(super) const TEXT: Field = Field::new(Kind::Text);
 pub(super) const DATA: Field = Field::new(Kind::Data);
 pub(super) const I8S: Field = Field::new(Kind::Numbers(1));
 pub(super) const I32S: Field = Field::new(Kind::Numbers(4));
+pub(super) const I64S: Field = Field::new(Kind::Numbers(8));
 pub(super) const TEXTS: Field = Field::new(Kind::Texts);
 
 /// An array of structures that decode to `T`.
