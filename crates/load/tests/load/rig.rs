@@ -41,7 +41,8 @@ impl Rig {
         while let Some(index) = wanted.filter(|index| *index < count) {
             let key = key_of(self.written + index as u64).map(u64::to_be_bytes);
             let (key, value) = (key.as_ref().map(|key| &key[..]), Some(&[0; 84][..]));
-            wanted = sample.take(Record { offset: Offset(0), timestamp: self.now, key, value });
+            let (offset, timestamp) = (Offset(0), self.now);
+            wanted = sample.take(Record { offset, timestamp, key, value, headers: &[], raw: &[] });
             self.drawn += 1;
         }
         self.activity.count_written(self.now, count as u64, count as usize * 100);

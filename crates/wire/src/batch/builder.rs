@@ -3,6 +3,9 @@
 use super::{CheckedBatch, HEADER_LEN, Header, Routed};
 use crate::{Producer, ProducerId, Timestamp};
 
+/// The format gives a record's attributes no meaning.
+const ATTRIBUTES: i64 = 0;
+
 /// A batch in the making.
 #[derive(Clone, Debug)]
 pub struct BatchBuilder {
@@ -17,14 +20,32 @@ impl BatchBuilder {
 
     /// Adds a record without headers.
     pub fn push(&mut self, timestamp: Timestamp, key: Option<&[u8]>, value: Option<&[u8]>) {
-        if self.is_empty() {
-            self.header.set_base_timestamp(timestamp);
+        self.push_with(timestamp, key, value, std::iter::empty());
+    }
+
+    /// Adds a record with headers, each a name and a value.
+    #[inline]
+    pub fn push_with<'a>(
+        &mut self,
+        timestamp: Timestamp,
+        key: Option<&[u8]>,
+        value: Option<&[u8]>,
+        headers: impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> + Clone,
+    ) {
+        let [delay, index] = self.count_record(timestamp);
+        let (count, header_bytes) =
+            headers.clone().fold((0, 0), |(count, bytes), (name, value)| {
+                (count + 1, bytes + field_len(Some(name)) + field_len(value))
+            });
+        let numbers = [ATTRIBUTES, delay, index, count].map(varint_len).iter().sum::<usize>();
+        let size = numbers + field_len(key) + field_len(value) + header_bytes;
+        self.body.reserve(varint_len(size as i64) + size);
+        for number in [size as i64, ATTRIBUTES, delay, index] {
+            self.put_varint(number);
         }
-        let index = self.header.record_count();
-        let delay = timestamp.0.wrapping_sub(self.header.base_timestamp().0);
-        self.put_record([delay, index.into()], [key, value]);
-        self.header.set_record_count(index + 1);
-        self.header.set_max_timestamp(self.header.max_timestamp().max(timestamp));
+        self.put_fields([key, value]);
+        self.put_varint(count);
+        headers.for_each(|(name, value)| self.put_fields([Some(name), value]));
     }
 
     /// Makes it an idempotent producer's batch.
@@ -65,18 +86,34 @@ impl BatchBuilder {
         CheckedBatch { header: self.header, body: self.body.into() }
     }
 
-    fn put_record(&mut self, deltas: [i64; 2], fields: [Option<&[u8]>; 2]) {
-        let (attributes, header_count) = (0, 0);
-        let lengths = fields.map(|field| field.map_or(-1, |bytes| bytes.len() as i64));
-        let contents = fields.map(Option::unwrap_or_default);
-        let numbers = deltas.into_iter().chain(lengths).chain([attributes, header_count]);
-        let size = numbers.flat_map(varint).count() + contents[0].len() + contents[1].len();
-        self.body.extend([size as i64, attributes].into_iter().chain(deltas).flat_map(varint));
-        for (length, content) in lengths.into_iter().zip(contents) {
-            self.body.extend(varint(length));
-            self.body.extend_from_slice(content);
+    /// Enters one more record in the header, and returns its deltas of time and of offset.
+    #[inline]
+    fn count_record(&mut self, timestamp: Timestamp) -> [i64; 2] {
+        if self.is_empty() {
+            self.header.set_base_timestamp(timestamp);
         }
-        self.body.extend(varint(header_count));
+        let index = self.header.record_count();
+        self.header.set_record_count(index + 1);
+        self.header.set_max_timestamp(self.header.max_timestamp().max(timestamp));
+        [timestamp.0.wrapping_sub(self.header.base_timestamp().0), index.into()]
+    }
+
+    #[inline]
+    fn put_fields(&mut self, fields: [Option<&[u8]>; 2]) {
+        for field in fields {
+            self.put_varint(field.map_or(-1, |bytes| bytes.len() as i64));
+            self.body.extend_from_slice(field.unwrap_or_default());
+        }
+    }
+
+    #[inline]
+    fn put_varint(&mut self, value: i64) {
+        let mut rest = zigzag(value);
+        while rest >= 0x80 {
+            self.body.push(rest as u8 | 0x80);
+            rest >>= 7;
+        }
+        self.body.push(rest as u8);
     }
 }
 
@@ -86,8 +123,17 @@ impl Default for BatchBuilder {
     }
 }
 
-fn varint(value: i64) -> impl Iterator<Item = u8> {
-    let zigzag = (value << 1 ^ value >> 63).cast_unsigned();
-    std::iter::successors(Some(zigzag), |&rest| (rest >= 0x80).then_some(rest >> 7))
-        .map(|rest| if rest >= 0x80 { rest as u8 | 0x80 } else { rest as u8 })
+#[inline]
+fn field_len(field: Option<&[u8]>) -> usize {
+    field.map_or(1, |bytes| varint_len(bytes.len() as i64) + bytes.len())
+}
+
+#[inline]
+fn varint_len(value: i64) -> usize {
+    (zigzag(value) | 1).ilog2() as usize / 7 + 1
+}
+
+#[inline]
+fn zigzag(value: i64) -> u64 {
+    (value << 1 ^ value >> 63).cast_unsigned()
 }

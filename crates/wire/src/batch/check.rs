@@ -88,6 +88,13 @@ pub struct CheckedBatch {
 }
 
 impl CheckedBatch {
+    /// A route's batch as another node built it, if it has arrived whole.
+    pub fn from_route(bytes: &Bytes) -> Option<Self> {
+        let batch = Batch::parse(bytes).ok().filter(|batch| batch.bytes.len() == bytes.len())?;
+        let is_sound = batch.header.routed().is_some() && batch.has_valid_crc();
+        is_sound.then(|| Self { header: batch.header, body: bytes.slice(HEADER_LEN..) })
+    }
+
     #[inline]
     pub fn header(&self) -> Header {
         self.header

@@ -17,6 +17,20 @@ pub struct Record<'a> {
     pub timestamp: Timestamp,
     pub key: Option<&'a [u8]>,
     pub value: Option<&'a [u8]>,
+    /// The headers as they are encoded, from their count on.
+    pub headers: &'a [u8],
+    /// The whole record as it is encoded, from its length on.
+    pub raw: &'a [u8],
+}
+
+impl<'a> Record<'a> {
+    /// The name and the value of each header, in order.
+    #[inline]
+    pub fn each_header(&self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> + Clone + 'a {
+        let mut fields = Fields(self.headers);
+        let count = fields.varint().unwrap_or(0);
+        (0..count).map_while(move |_| Some((fields.nullable()??, fields.nullable()?)))
+    }
 }
 
 /// Shows each record in `body` to `visit`, and makes sure that `body` holds nothing else.
@@ -68,11 +82,11 @@ impl Walk {
         visit: &mut impl FnMut(Record<'_>) -> ControlFlow<()>,
     ) -> Result<usize, Stop> {
         let mut rest = Fields(bytes);
-        while let Some(fields) = self.next_record(&mut rest)? {
+        while let Some((raw, fields)) = self.next_record(&mut rest)? {
             if self.seen >= self.count {
                 return Err(Invalid::Count.into());
             }
-            if visit(self.read(fields).ok_or(Invalid::Record(self.seen))?).is_break() {
+            if visit(self.read(raw, fields).ok_or(Invalid::Record(self.seen))?).is_break() {
                 return Err(Stop::Satisfied);
             }
             self.seen += 1;
@@ -80,30 +94,35 @@ impl Walk {
         Ok(bytes.len() - rest.0.len())
     }
 
-    /// Takes a record off `rest`, unless part of it is still to come.
+    /// Takes a record off `rest`, unless part of it is still to come: all of it, and its fields.
     #[inline(always)]
-    fn next_record<'a>(&self, rest: &mut Fields<'a>) -> Result<Option<Fields<'a>>, Invalid> {
+    fn next_record<'a>(
+        &self,
+        rest: &mut Fields<'a>,
+    ) -> Result<Option<(&'a [u8], Fields<'a>)>, Invalid> {
         let mut ahead = *rest;
         let record = match ahead.varint().map(usize::try_from) {
             Some(Ok(length)) => ahead.take(length),
             None if rest.0.len() < MAX_VARINT_LEN => None,
             _ => return Err(Invalid::Record(self.seen)),
         };
-        if record.is_some() {
-            *rest = ahead;
-        }
-        Ok(record.map(Fields))
+        let Some(record) = record else { return Ok(None) };
+        // Without a path that panics, this costs nothing to a visitor that does not look at it.
+        let raw = rest.0.get(..rest.0.len() - ahead.0.len()).unwrap_or_default();
+        *rest = ahead;
+        Ok(Some((raw, Fields(record))))
     }
 
     #[inline(always)]
-    fn read<'a>(&self, mut fields: Fields<'a>) -> Option<Record<'a>> {
+    fn read<'a>(&self, raw: &'a [u8], mut fields: Fields<'a>) -> Option<Record<'a>> {
         let _attributes = fields.take(1)?;
         let created = Timestamp(self.base_timestamp.wrapping_add(fields.varlong()?));
         let offset = Offset(self.base_offset.wrapping_add(fields.varint()?.into()));
         let (key, value) = (fields.nullable()?, fields.nullable()?);
+        let headers = fields.0;
         fields.skip_headers()?;
         let timestamp = self.append_time.unwrap_or(created);
-        fields.0.is_empty().then_some(Record { offset, timestamp, key, value })
+        fields.0.is_empty().then_some(Record { offset, timestamp, key, value, headers, raw })
     }
 }
 
