@@ -1,6 +1,7 @@
 //! The operating system's files.
 
 mod mapping;
+mod origins;
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, IoSlice};
@@ -13,6 +14,7 @@ use tokio::runtime::Handle;
 
 use crate::{Disk, Entry, File, Job, Mapping, Space};
 use mapping::OsMapping;
+pub use origins::Origin;
 
 /// The real file system.
 #[derive(Clone, Debug)]
@@ -29,11 +31,11 @@ impl OsDisk {
 
 impl Disk for OsDisk {
     fn open(&self, path: &Path) -> io::Result<Arc<dyn File>> {
-        Ok(Arc::new(OsFile(read_write().open(path)?)))
+        Ok(Arc::new(OsFile(read_write().open(path)?.into())))
     }
 
     fn create(&self, path: &Path) -> io::Result<Arc<dyn File>> {
-        Ok(Arc::new(OsFile(read_write().create_new(true).open(path)?)))
+        Ok(Arc::new(OsFile(read_write().create_new(true).open(path)?.into())))
     }
 
     fn create_dir(&self, path: &Path) -> io::Result<()> {
@@ -101,7 +103,7 @@ fn describe(entry: &fs::DirEntry) -> io::Result<Option<Entry>> {
 }
 
 #[derive(Debug)]
-struct OsFile(fs::File);
+struct OsFile(Arc<fs::File>);
 
 impl File for OsFile {
     fn size(&self) -> io::Result<u64> {

@@ -4,14 +4,13 @@
 //! a lone request costs one read and one write, and replies that are ready together leave together.
 
 mod inbound;
+mod outbound;
 mod patience;
 mod pipeline;
 
 use std::future::poll_fn;
-use std::io::{self, IoSlice};
 use std::net::SocketAddr;
 use std::ops::ControlFlow;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
@@ -20,7 +19,6 @@ use std::time::Duration;
 use bytes::Buf;
 use carril_wire::Outgoing;
 use futures_util::FutureExt;
-use tokio::io::AsyncWrite;
 use tokio::net::TcpStream;
 use tokio::time::Instant;
 
@@ -29,13 +27,12 @@ use crate::door::Seat;
 use crate::fault::Fault;
 use crate::memory::Pool;
 use inbound::Inbound;
+use outbound::poll_send;
 use patience::{Patience, Situation, Verdict};
 use pipeline::Pipeline;
 
 /// With this much unsent, no further request starts.
 const MAX_UNSENT_BYTES: usize = 64 * 1024;
-/// The most pieces in one vectored write.
-const MAX_WRITE_SLICES: usize = 256;
 /// How many bytes a connection moves before it lets the others on its thread run.
 const TURN_BYTES: usize = 1024 * 1024;
 /// What starting a request counts for in a turn.
@@ -144,7 +141,9 @@ impl Connection {
         if !self.outgoing.has_remaining() {
             return None;
         }
-        let Poll::Ready(written) = self.poll_write(cx) else { return None };
+        let Poll::Ready(written) = poll_send(&mut self.stream, cx, &self.outgoing) else {
+            return None;
+        };
         let Ok(count @ 1..) = written else {
             self.phase = if self.is_reading() { Phase::Mute } else { Phase::Over };
             return Some(0);
@@ -154,16 +153,6 @@ impl Connection {
             self.patience.activity();
         }
         Some(count)
-    }
-
-    fn poll_write(&mut self, cx: &mut Context) -> Poll<io::Result<usize>> {
-        let (stream, first) = (Pin::new(&mut self.stream), self.outgoing.chunk());
-        if first.len() == self.outgoing.remaining() {
-            return stream.poll_write(cx, first);
-        }
-        let mut slices = [IoSlice::new(&[]); MAX_WRITE_SLICES];
-        let count = self.outgoing.chunks_vectored(&mut slices);
-        stream.poll_write_vectored(cx, &slices[..count])
     }
 
     fn read(&mut self, cx: &mut Context) -> Option<usize> {

@@ -9,35 +9,42 @@ use bytes::Bytes;
 use memmap2::{MmapOptions, MmapRaw, UncheckedAdvice};
 use rustix::param::page_size;
 
+use super::origins::Listing;
 use crate::Mapping;
 
 /// How many pages one `mincore` call asks about.
 const PAGES_PER_QUERY: usize = 512;
 
-/// Raw, because the part past the file's end must never be borrowed.
 #[derive(Debug)]
-pub(super) struct OsMapping(MmapRaw);
+pub(super) struct OsMapping {
+    /// First, so that it is dropped first.
+    _listing: Listing,
+    /// Raw, because the part past the file's end must never be borrowed.
+    raw: MmapRaw,
+}
 
 impl OsMapping {
-    pub(super) fn new(file: &fs::File, capacity: usize) -> io::Result<Self> {
-        MmapOptions::new().len(capacity).map_raw_read_only(file).map(Self)
+    pub(super) fn new(file: &Arc<fs::File>, capacity: usize) -> io::Result<Self> {
+        let raw = MmapOptions::new().len(capacity).map_raw_read_only(&**file)?;
+        let start = raw.as_ptr().addr();
+        Ok(Self { _listing: Listing::new(start..start + capacity, file), raw })
     }
 
     fn check(&self, range: &Range<usize>) {
-        assert!(range.start <= range.end && range.end <= self.0.len(), "outside the mapping");
+        assert!(range.start <= range.end && range.end <= self.raw.len(), "outside the mapping");
     }
 
     fn bytes(&self, range: Range<usize>) -> &[u8] {
         self.check(&range);
         // SAFETY: the range lies in the mapping. By the contracts of `Mapping` and `File` it has
         // been written, and is neither cut nor rewritten while it is held.
-        unsafe { slice::from_raw_parts(self.0.as_ptr().add(range.start), range.len()) }
+        unsafe { slice::from_raw_parts(self.raw.as_ptr().add(range.start), range.len()) }
     }
 
     /// `start` is the first byte of a page, and `length` covers at most `PAGES_PER_QUERY` pages.
     fn are_pages_resident(&self, start: usize, length: usize) -> bool {
         let mut pages = [0_u8; PAGES_PER_QUERY];
-        let address = self.0.as_mut_ptr().wrapping_add(start);
+        let address = self.raw.as_mut_ptr().wrapping_add(start);
         // SAFETY: the kernel writes one byte per page, for which `pages` has room.
         let status = unsafe { libc::mincore(address.cast(), length, pages.as_mut_ptr().cast()) };
         status == 0 && pages[..length.div_ceil(page_size())].iter().all(|page| page & 1 == 1)
@@ -45,7 +52,7 @@ impl OsMapping {
 
     #[cfg(target_os = "linux")]
     fn populate(&self, range: &Range<usize>) -> io::Result<()> {
-        self.0.advise_range(memmap2::Advice::PopulateRead, range.start, range.len())
+        self.raw.advise_range(memmap2::Advice::PopulateRead, range.start, range.len())
     }
 
     #[cfg(not(target_os = "linux"))]
@@ -89,7 +96,7 @@ impl Mapping for OsMapping {
         // SAFETY: the mapping is shared and read-only, so its pages come back with the same bytes.
         // If the advice is refused they merely stay resident.
         let _ = unsafe {
-            self.0.unchecked_advise_range(UncheckedAdvice::DontNeed, range.start, range.len())
+            self.raw.unchecked_advise_range(UncheckedAdvice::DontNeed, range.start, range.len())
         };
     }
 }

@@ -10,4 +10,5 @@ mod recovery;
 mod retention;
 mod rig;
 mod store;
+mod transactions;
 mod truncation;
