@@ -1,1 +1,5 @@
 //! The transaction coordinator. It knows nothing of sockets or the clock.
+
+mod api;
+
+pub use api::*;
