@@ -100,6 +100,8 @@ pub struct Limits {
     pub commit_bytes: usize,
     /// The committed offsets of all groups.
     pub offset_bytes: usize,
+    /// The offsets in open transactions, of all groups.
+    pub pending_bytes: usize,
 }
 
 impl Default for Limits {
@@ -111,6 +113,7 @@ impl Default for Limits {
             member_bytes: 64 << 20,
             commit_bytes: 8 << 20,
             offset_bytes: 128 << 20,
+            pending_bytes: 32 << 20,
         }
     }
 }

@@ -80,16 +80,19 @@ pub fn name_bytes<'a>(names: impl IntoIterator<Item = &'a String>) -> usize {
 pub struct Usage {
     pub member_bytes: usize,
     pub offset_bytes: usize,
+    pub pending_bytes: usize,
 }
 
 impl Usage {
     pub fn add(&mut self, other: Self) {
         self.member_bytes += other.member_bytes;
         self.offset_bytes += other.offset_bytes;
+        self.pending_bytes += other.pending_bytes;
     }
 
     pub fn subtract(&mut self, other: Self) {
         self.member_bytes -= other.member_bytes;
         self.offset_bytes -= other.offset_bytes;
+        self.pending_bytes -= other.pending_bytes;
     }
 }

@@ -4,16 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use carril_wire::{ErrorCode, Refusal, Timestamp};
+use carril_wire::{ErrorCode, ProducerId, Refusal, Timestamp};
 
 use crate::consumer::check_heartbeat;
 use crate::context::{Context, Usage};
 use crate::group::Group;
-use crate::records::{self, BadRecord};
+use crate::records::{self, BadRecord, Change};
 use crate::survey::Surveyor;
 use crate::timers::Timers;
 use crate::{
-    CommitDialect, Config, JOIN_EPOCH, MAX_ID_BYTES, Metadata, Outbox, Reply, Request, Ticket,
+    CommitDialect, Config, EndTransaction, JOIN_EPOCH, MAX_ID_BYTES, Metadata, Outbox, Reply,
+    Request, Ticket,
 };
 
 /// The partition of `__consumer_offsets` that holds a group: Java's string hash, as in Kafka.
@@ -24,7 +25,9 @@ pub fn partition_for(group_id: &str, partition_count: i32) -> i32 {
 
 /// The groups of one partition of `__consumer_offsets`.
 ///
-/// Call [`replay`](Self::replay) for every record of the partition, then
+/// Go through the partition in order, with [`replay`](Self::replay) for a plain record,
+/// [`replay_pending`](Self::replay_pending) for one in a transaction and
+/// [`replay_marker`](Self::replay_marker) for a marker. Then call
 /// [`loaded`](Self::loaded) once, then the rest. Changes take effect at once, so a coordinator
 /// whose records could not be appended must be dropped and replayed.
 pub struct Coordinator {
@@ -32,6 +35,8 @@ pub struct Coordinator {
     rng: fastrand::Rng,
     groups: BTreeMap<Arc<str>, Box<Group>>,
     usage: Usage,
+    /// The groups in which each open transaction has written offsets.
+    transactions: BTreeSet<(ProducerId, Arc<str>)>,
     /// Each group's earliest deadline.
     timers: Timers,
     chores: BTreeSet<(Chore, Arc<str>)>,
@@ -55,6 +60,7 @@ impl Coordinator {
             rng,
             groups: BTreeMap::new(),
             usage: Usage::default(),
+            transactions: BTreeSet::new(),
             timers: Timers::default(),
             chores: BTreeSet::new(),
             surveyor: Surveyor::default(),
@@ -69,10 +75,31 @@ impl Coordinator {
         let Some((group_id, change)) = records::read(key, value)? else { return Ok(()) };
         let (id, mut group) = self.take(group_id).unwrap_or_else(|| blank(group_id));
         group.replay(change);
-        if !group.is_blank() {
-            self.put(id, group);
-        }
+        self.put_unless(Group::is_blank, id, group);
         Ok(())
+    }
+
+    /// Applies one stored record of a transactional batch.
+    pub fn replay_pending(
+        &mut self,
+        producer: ProducerId,
+        key: &[u8],
+        value: Option<&[u8]>,
+    ) -> Result<(), BadRecord> {
+        let Some((group_id, change)) = records::read(key, value)? else { return Ok(()) };
+        let Change::Offset { topic, partition, stored: Some(stored) } = change else {
+            return Err(BadRecord::Transactional);
+        };
+        let (id, mut group) = self.take(group_id).unwrap_or_else(|| blank(group_id));
+        group.replay_pending(producer, topic, partition, stored);
+        self.put(id, group);
+        self.note_pending(producer, group_id);
+        Ok(())
+    }
+
+    /// Applies a stored marker.
+    pub fn replay_marker(&mut self, end: EndTransaction) {
+        self.end_transaction(end);
     }
 
     /// Ends the replay and gives every member a fresh session. Offsets of topics missing from
@@ -101,17 +128,19 @@ impl Coordinator {
         {
             return out.replies.push((ticket, Reply::Refused(refusal)));
         }
-        match request.group_id().map(str::to_owned) {
-            Some(id) if self.groups.contains_key(id.as_str()) => {
-                self.visit(&id, metadata, out, |group, cx| group.handle(ticket, request, cx));
-            }
-            Some(id) => match self.answer_for_unknown(&id, &request) {
-                Some(reply) => out.replies.push((ticket, reply)),
-                None => {
-                    self.found(&id, metadata, out, |group, cx| group.handle(ticket, request, cx))
-                }
-            },
-            None => out.replies.push((ticket, self.answer_for_all(&request, metadata))),
+        let Some(id) = request.group_id().map(str::to_owned) else {
+            return out.replies.push((ticket, self.answer_for_all(&request, metadata)));
+        };
+        let producer = if let Request::TxnCommit(it) = &request { Some(it.producer) } else { None };
+        if self.groups.contains_key(id.as_str()) {
+            self.visit(&id, metadata, out, |group, cx| group.handle(ticket, request, cx));
+        } else if let Some(reply) = self.answer_for_unknown(&id, &request) {
+            out.replies.push((ticket, reply));
+        } else {
+            self.found(&id, metadata, out, |group, cx| group.handle(ticket, request, cx));
+        }
+        if let Some(producer) = producer {
+            self.note_pending(producer, &id);
         }
     }
 
@@ -161,7 +190,31 @@ impl Coordinator {
             Request::Survey(survey) => {
                 Reply::Survey(self.surveyor.answer(*survey, &self.groups, &self.config, metadata))
             }
+            Request::EndTransaction(end) => {
+                self.end_transaction(*end);
+                Reply::EndTransaction(())
+            }
             _ => Reply::List(groups.map(|(id, group)| group.listing(id)).collect()),
+        }
+    }
+
+    fn note_pending(&mut self, producer: ProducerId, group_id: &str) {
+        if let Some((id, group)) = self.groups.get_key_value(group_id)
+            && group.pending().has(producer)
+        {
+            self.transactions.insert((producer, id.clone()));
+        }
+    }
+
+    fn end_transaction(&mut self, end: EndTransaction) {
+        let onward = self.transactions.range((end.producer, Arc::default())..);
+        let own: Vec<_> = onward.take_while(|(of, _)| *of == end.producer).cloned().collect();
+        for entry in own {
+            self.transactions.remove(&entry);
+            if let Some((id, mut group)) = self.take(&entry.1) {
+                group.end_transaction(end, self.now);
+                self.put_unless(Group::is_blank, id, group);
+            }
         }
     }
 
@@ -178,11 +231,15 @@ impl Coordinator {
                 CommitDialect::Generations => ErrorCode::IllegalGeneration.into(),
                 CommitDialect::MemberEpochs => ErrorCode::GroupIdNotFound.into(),
             },
+            Request::TxnCommit(commit) if commit.generation >= 0 => {
+                ErrorCode::IllegalGeneration.into()
+            }
             Request::DescribeConsumers(_) => not_found(),
             Request::ConsumerHeartbeat(beat) if beat.epoch != JOIN_EPOCH => not_found(),
-            Request::Commit(_) | Request::Join(_) | Request::ConsumerHeartbeat(_) => {
-                self.check_new_group(id).err()?
-            }
+            Request::Commit(_)
+            | Request::TxnCommit(_)
+            | Request::Join(_)
+            | Request::ConsumerHeartbeat(_) => self.check_new_group(id).err()?,
             _ => return None,
         };
         Some(Reply::Refused(refusal))
@@ -226,9 +283,7 @@ impl Coordinator {
     fn visit(&mut self, id: &str, metadata: &dyn Metadata, out: &mut Outbox, step: impl Step) {
         let Some((id, mut group)) = self.take(id) else { return };
         step(&mut group, &mut self.context(&id, metadata, out));
-        if !group.is_deleted() {
-            self.put(id, group);
-        }
+        self.put_unless(Group::is_deleted, id, group);
     }
 
     /// Runs a step on a blank group, and keeps the group only if that left something in it.
@@ -238,9 +293,7 @@ impl Coordinator {
         if self.groups.is_empty() {
             self.last_retention_check = self.now;
         }
-        if !group.is_blank() {
-            self.put(id, group);
-        }
+        self.put_unless(Group::is_blank, id, group);
     }
 
     fn context<'a>(
@@ -260,6 +313,15 @@ impl Coordinator {
         self.usage.subtract(group.usage());
         self.timers.cancel(&id);
         Some((id, group))
+    }
+
+    fn put_unless(&mut self, is_gone: fn(&Group) -> bool, id: Arc<str>, group: Box<Group>) {
+        if !is_gone(&group) {
+            return self.put(id, group);
+        }
+        for producer in group.pending().producers() {
+            self.transactions.remove(&(producer, id.clone()));
+        }
     }
 
     fn put(&mut self, id: Arc<str>, group: Box<Group>) {

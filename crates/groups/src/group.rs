@@ -1,14 +1,16 @@
 //! One group: its membership, its offsets, and the rules that need both.
 
-use carril_wire::{ErrorCode, Refusal, Timestamp};
+use carril_wire::{ErrorCode, ProducerId, Refusal, Timestamp};
 
 use crate::context::{Context, Usage};
 use crate::membership::{Membership, not_of_type};
 use crate::offsets::Offsets;
-use crate::records::Change;
+use crate::pending::Pending;
+use crate::records::{Change, StoredOffset};
 use crate::{
-    ByPartition, Commit, Config, FetchOffsets, GroupState, GroupStats, GroupType, Listing,
-    Metadata, Outcome, Partitions, Position, Reply, Request, Steer, Survey, Surveyed, Ticket,
+    ByPartition, Commit, Config, EndTransaction, FetchOffsets, FetchStable, GroupState, GroupStats,
+    GroupType, Listing, Metadata, Outcome, Partitions, Position, Reply, Request, Steer, Survey,
+    Surveyed, Ticket, TxnCommit,
 };
 
 #[derive(Default)]
@@ -20,12 +22,16 @@ pub struct Group {
 
 impl Group {
     pub fn handle(&mut self, ticket: Ticket, request: Request, cx: &mut Context) {
+        // Whatever that step writes joins the transaction, and could be aborted with it.
+        let is_transactional = matches!(request, Request::TxnCommit(_));
         match self.serve(ticket, request, cx) {
             Ok(Some(reply)) => cx.reply(ticket, reply),
             Ok(None) => {}
             Err(refusal) => cx.refuse(ticket, refusal),
         }
-        self.membership.downgrade_if_due(cx);
+        if !is_transactional {
+            self.membership.downgrade_if_due(cx);
+        }
     }
 
     /// `None` if the membership has taken the ticket over.
@@ -64,6 +70,18 @@ impl Group {
             }
             (Request::Commit(commit), _) => Reply::Commit(self.commit(commit, cx)?),
             (Request::FetchOffsets(fetch), _) => Reply::FetchOffsets(self.fetch(fetch, cx)?),
+            (Request::TxnCommit(commit), any) => {
+                any.allow_txn_commit(&commit, cx)?;
+                let TxnCommit { producer, offsets, .. } = commit;
+                Reply::TxnCommit(self.offsets.commit_in_transaction(producer, offsets, cx)?)
+            }
+            (Request::EndTransaction(end), _) => {
+                self.end_transaction(end, cx.now);
+                Reply::EndTransaction(())
+            }
+            (Request::FetchStable(FetchStable(fetch)), _) => {
+                Reply::FetchStable(self.offsets.stable(self.fetch(fetch, cx)?))
+            }
             (Request::DeleteOffsets(delete), _) => {
                 Reply::DeleteOffsets(self.delete_offsets(delete.partitions, cx)?)
             }
@@ -125,6 +143,14 @@ impl Group {
         Ok(outcomes)
     }
 
+    pub fn end_transaction(&mut self, end: EndTransaction, now: Timestamp) {
+        self.offsets.end_transaction(end, now);
+    }
+
+    pub fn pending(&self) -> &Pending {
+        &self.offsets.pending
+    }
+
     fn steer(&mut self, steer: &Steer, cx: &mut Context) -> Result<(), Refusal> {
         for (topic, moves) in &steer.moves {
             // Its next owner would start wherever `auto.offset.reset` says, and skip the backlog.
@@ -157,7 +183,7 @@ impl Group {
     }
 
     fn erase(&mut self, cx: &mut Context) {
-        self.offsets.remove_if(cx, |_, _| true);
+        self.offsets.clear(cx);
         self.membership.erase(cx);
         self.deleted = true;
     }
@@ -172,7 +198,7 @@ impl Group {
         if settled && let Some(in_use) = self.membership.subscribed_topics(cx.metadata) {
             let (now, retention) = (cx.now, cx.config.offsets_retention);
             let emptied = self.membership.empty_since();
-            self.offsets.remove_if(cx, |topic, stored| {
+            self.offsets.expire(cx, |topic, stored| {
                 !in_use.contains(topic) && stored.expiry(emptied, retention) <= now
             });
         }
@@ -199,6 +225,16 @@ impl Group {
         }
     }
 
+    pub fn replay_pending(
+        &mut self,
+        producer: ProducerId,
+        topic: &str,
+        partition: i32,
+        stored: StoredOffset,
+    ) {
+        self.offsets.pending.add(producer, topic, partition, stored);
+    }
+
     pub fn resume(&mut self, cx: &mut Context) {
         self.membership.resume(cx);
     }
@@ -212,7 +248,11 @@ impl Group {
     }
 
     pub fn usage(&self) -> Usage {
-        Usage { member_bytes: self.membership.bytes(), offset_bytes: self.offsets.bytes() }
+        Usage {
+            member_bytes: self.membership.bytes(),
+            offset_bytes: self.offsets.bytes(),
+            pending_bytes: self.pending().bytes(),
+        }
     }
 
     /// Whether nothing tells it from a group that never existed.

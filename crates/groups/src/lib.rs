@@ -12,6 +12,7 @@ mod group;
 mod membership;
 mod moves;
 mod offsets;
+mod pending;
 mod records;
 mod survey;
 mod timers;

@@ -12,7 +12,7 @@ use crate::records::consumer::ConsumerChange;
 use crate::records::{StoredGroup, StoredSteering};
 use crate::{
     Config, ConsumerHeartbeat, GroupState, GroupType, Identity, JOIN_EPOCH, Join, Metadata, Orders,
-    Outcome, Reply, Roster, Steer, Ticket,
+    Outcome, Reply, Roster, Steer, Ticket, TxnCommit,
 };
 
 /// ```text
@@ -92,6 +92,18 @@ impl Membership {
         std::mem::take(classic).dissolve(cx);
         *self = Self::Consumer(Box::new(group));
         Ok(orders)
+    }
+
+    /// A producer that names no consumer is from before KIP-447, or reads outside the group: only
+    /// its transactional id fences it.
+    pub fn allow_txn_commit(&self, commit: &TxnCommit, cx: &Context) -> Outcome {
+        if commit.generation < 0 && (self.size() == 0 || commit.member == Identity::default()) {
+            return Ok(());
+        }
+        match self {
+            Self::Classic(group) => group.allow_txn_commit(commit),
+            Self::Consumer(group) => group.allow_txn_commit(commit, cx),
+        }
     }
 
     /// To be called after every step that may have removed or reconciled a member.

@@ -1,13 +1,14 @@
-//! A group's committed offsets. Who may commit them is the membership's business.
+//! A group's offsets, committed and pending. Who may commit them is the membership's business.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use carril_wire::{ErrorCode, Offset, Refusal, Timestamp, TopicId};
+use carril_wire::{ErrorCode, Offset, ProducerId, Refusal, Timestamp, TopicId};
 
 use crate::context::Context;
+use crate::pending::{self, Pending};
 use crate::records::{self, MAX_STRING_BYTES, StoredOffset};
-use crate::{ByPartition, Metadata, Outcome, Partitions, Position};
+use crate::{ByPartition, EndTransaction, Metadata, Outcome, Partitions, Position};
 
 /// What an offset costs besides its strings, in memory or as a record.
 const ENTRY_BYTES: usize = 128;
@@ -19,6 +20,7 @@ pub struct Offsets {
     topics: ByPartition<StoredOffset>,
     bytes: usize,
     last_commit: Option<Timestamp>,
+    pub pending: Pending,
 }
 
 impl Offsets {
@@ -30,17 +32,68 @@ impl Offsets {
     ) -> Result<ByPartition<Outcome>, Refusal> {
         check_commit_size(&offsets, cx)?;
         Ok(map_partitions(offsets, |topic, partition, position| {
-            let stored = StoredOffset {
-                position,
-                topic_id: Some(find_partition(cx.metadata, topic, partition)?),
-                committed_at: cx.now,
-                expires_at: retention.map(|retention| cx.now + retention),
-            };
-            self.check_room(topic, partition, &stored.position, cx)?;
-            cx.write(records::offset(cx.group_id, topic, partition, Some(&stored)));
+            let stored = self.write(topic, partition, position, retention, cx)?;
             self.insert(topic, partition, stored);
             Ok(())
         }))
+    }
+
+    /// Writes offsets that take effect if the producer's transaction commits.
+    pub fn commit_in_transaction(
+        &mut self,
+        producer: ProducerId,
+        offsets: ByPartition<Position>,
+        cx: &mut Context,
+    ) -> Result<ByPartition<Outcome>, Refusal> {
+        check_commit_size(&offsets, cx)?;
+        self.check_pending_room(&offsets, cx)?;
+        Ok(map_partitions(offsets, |topic, partition, position| {
+            let stored = self.write(topic, partition, position, None, cx)?;
+            self.pending.add(producer, topic, partition, stored);
+            Ok(())
+        }))
+    }
+
+    fn write(
+        &self,
+        topic: &str,
+        partition: i32,
+        position: Position,
+        retention: Option<Duration>,
+        cx: &mut Context,
+    ) -> Result<StoredOffset, ErrorCode> {
+        let stored = StoredOffset {
+            position,
+            topic_id: Some(find_partition(cx.metadata, topic, partition)?),
+            committed_at: cx.now,
+            expires_at: retention.map(|retention| cx.now + retention),
+        };
+        self.check_room(topic, partition, &stored.position, cx)?;
+        cx.write(records::offset(cx.group_id, topic, partition, Some(&stored)));
+        Ok(stored)
+    }
+
+    /// Offsets that take effect count as a commit at `now`, or a survey could miss them.
+    pub fn end_transaction(&mut self, end: EndTransaction, now: Timestamp) {
+        for (topic, partition, stored) in self.pending.end(end.producer, end.ending) {
+            self.last_commit = self.last_commit.max(Some(now));
+            self.store(&topic, partition, stored);
+        }
+    }
+
+    /// Room comes back as transactions end, so the code is one that clients retry.
+    fn check_pending_room(
+        &self,
+        offsets: &ByPartition<Position>,
+        cx: &Context,
+    ) -> Result<(), Refusal> {
+        let held = cx.others.pending_bytes + self.pending.bytes();
+        let limit = cx.config.limits.pending_bytes;
+        if held + pending::PRODUCER_BYTES + total(offsets, pending::cost) > limit {
+            let cause = format!("open transactions may hold at most {limit} bytes of offsets");
+            return Err(Refusal::new(ErrorCode::CoordinatorLoadInProgress, cause));
+        }
+        Ok(())
     }
 
     /// An offset may always be replaced by one no larger, so a full coordinator stops no consumer.
@@ -66,6 +119,17 @@ impl Offsets {
         map_partitions(keyed(partitions), |topic, partition, ()| {
             let stored = self.get(topic, partition)?;
             stored.is_current(metadata, topic).then(|| stored.position.clone())
+        })
+    }
+
+    /// Withholds the offsets that an open transaction may yet change.
+    pub fn stable(
+        &self,
+        fetched: ByPartition<Option<Position>>,
+    ) -> ByPartition<Result<Option<Position>, ErrorCode>> {
+        map_partitions(fetched, |topic, partition, position| {
+            let is_stable = self.pending.of(topic, partition).next().is_none();
+            is_stable.then_some(position).ok_or(ErrorCode::UnstableOffsetCommit)
         })
     }
 
@@ -116,29 +180,60 @@ impl Offsets {
 
     pub fn forget_deleted_topics(&mut self, cx: &mut Context) {
         let metadata = cx.metadata;
-        self.remove_if(cx, |topic, stored| !stored.is_current(metadata, topic));
+        let is_stale = |topic: &str, stored: &StoredOffset| !stored.is_current(metadata, topic);
+        // A tombstone would also overrule what is pending for the topic's next life.
+        self.remove_if(cx, is_stale, is_stale);
         // Records of older formats name no topic id; from now on they mean today's topic.
         for (topic, partitions) in &mut self.topics {
             let id = metadata.find(topic).map(|(id, _)| id);
-            partitions.values_mut().for_each(|stored| stored.topic_id = id);
+            partitions.values_mut().for_each(|stored| stored.topic_id = stored.topic_id.or(id));
         }
     }
 
-    /// Removes offsets and writes their tombstones.
-    pub fn remove_if(&mut self, cx: &mut Context, doomed: impl Fn(&str, &StoredOffset) -> bool) {
-        for (topic, partitions) in self.select(|topic, stored| doomed(topic, stored).then_some(()))
-        {
-            partitions.into_keys().for_each(|partition| self.erase(&topic, partition, cx));
+    /// Spares every partition for which an offset is pending.
+    pub fn expire(&mut self, cx: &mut Context, is_due: impl Fn(&str, &StoredOffset) -> bool) {
+        self.remove_if(cx, is_due, |_, _| false);
+    }
+
+    pub fn clear(&mut self, cx: &mut Context) {
+        self.remove_if(cx, |_, _| true, |_, _| true);
+    }
+
+    /// Writes a tombstone for each partition whose offsets, committed and pending, may all go.
+    fn remove_if(
+        &mut self,
+        cx: &mut Context,
+        committed: impl Fn(&str, &StoredOffset) -> bool,
+        pending: impl Fn(&str, &StoredOffset) -> bool,
+    ) {
+        let mut doomed = self.select(|topic, stored| committed(topic, stored).then_some(()));
+        for (topic, partition, _) in self.pending.iter() {
+            if self.get(topic, partition).is_none() {
+                doomed.entry(topic.to_owned()).or_default().insert(partition, ());
+            }
+        }
+        for (topic, partitions) in doomed {
+            for partition in partitions.into_keys() {
+                if self.pending.of(&topic, partition).all(|stored| pending(&topic, stored)) {
+                    self.erase(&topic, partition, cx);
+                }
+            }
         }
     }
 
     fn erase(&mut self, topic: &str, partition: i32, cx: &mut Context) {
-        if self.remove(topic, partition).is_some() {
+        if self.remove(topic, partition) {
             cx.write(records::offset(cx.group_id, topic, partition, None));
         }
     }
 
+    /// Follows a record outside any transaction.
     pub fn insert(&mut self, topic: &str, partition: i32, stored: StoredOffset) {
+        self.pending.overrule(topic, partition);
+        self.store(topic, partition, stored);
+    }
+
+    fn store(&mut self, topic: &str, partition: i32, stored: StoredOffset) {
         self.bytes += cost(topic, &stored.position);
         self.last_commit = self.last_commit.max(Some(stored.committed_at));
         if let Some(old) =
@@ -148,7 +243,13 @@ impl Offsets {
         }
     }
 
-    pub fn remove(&mut self, topic: &str, partition: i32) -> Option<StoredOffset> {
+    /// Follows a tombstone. Returns whether there was an offset, committed or pending.
+    pub fn remove(&mut self, topic: &str, partition: i32) -> bool {
+        let was_pending = self.pending.overrule(topic, partition);
+        self.take(topic, partition).is_some() || was_pending
+    }
+
+    fn take(&mut self, topic: &str, partition: i32) -> Option<StoredOffset> {
         let partitions = self.topics.get_mut(topic)?;
         let old = partitions.remove(&partition)?;
         if partitions.is_empty() {
@@ -159,7 +260,7 @@ impl Offsets {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.topics.is_empty()
+        self.topics.is_empty() && self.pending.is_empty()
     }
 
     pub fn bytes(&self) -> usize {
@@ -199,13 +300,15 @@ fn cost(topic: &str, position: &Position) -> usize {
     ENTRY_BYTES + topic.len() + position.metadata.len()
 }
 
+fn total(offsets: &ByPartition<Position>, cost: impl Fn(&str, &Position) -> usize) -> usize {
+    let each = offsets.iter().flat_map(|(topic, all)| all.values().map(move |one| (topic, one)));
+    each.map(|(topic, position)| cost(topic, position)).sum()
+}
+
 /// Every record repeats the group id and the topic, so a small request can mean a large batch.
 fn check_commit_size(offsets: &ByPartition<Position>, cx: &Context) -> Result<(), Refusal> {
-    let sizes = offsets.iter().flat_map(|(topic, partitions)| {
-        partitions.values().map(|position| cx.group_id.len() + cost(topic, position))
-    });
     let limit = cx.config.limits.commit_bytes;
-    if sizes.sum::<usize>() > limit {
+    if total(offsets, |topic, position| cx.group_id.len() + cost(topic, position)) > limit {
         let cause = format!("one commit may write at most {limit} bytes");
         return Err(Refusal::new(ErrorCode::InvalidCommitOffsetSize, cause));
     }

@@ -118,7 +118,10 @@ calls! {
     Leave -> Vec<Outcome>,
     ConsumerHeartbeat -> Orders,
     Commit -> ByPartition<Outcome>,
+    TxnCommit -> ByPartition<Outcome>,
+    EndTransaction -> (),
     FetchOffsets -> ByPartition<Option<Position>>,
+    FetchStable -> ByPartition<Result<Option<Position>, ErrorCode>>,
     DeleteOffsets -> ByPartition<Outcome>,
     Describe -> Option<Description>,
     DescribeConsumers -> ConsumersDescription,
@@ -143,14 +146,16 @@ impl Request {
             | Self::Leave(Leave { group_id, .. })
             | Self::ConsumerHeartbeat(ConsumerHeartbeat { group_id, .. })
             | Self::Commit(Commit { group_id, .. })
+            | Self::TxnCommit(TxnCommit { group_id, .. })
             | Self::FetchOffsets(FetchOffsets { group_id, .. })
+            | Self::FetchStable(FetchStable(FetchOffsets { group_id, .. }))
             | Self::DeleteOffsets(DeleteOffsets { group_id, .. })
             | Self::Steer(Steer { group_id, .. })
             | Self::Release(Release { group_id })
             | Self::Describe(Describe { group_id })
             | Self::DescribeConsumers(DescribeConsumers { group_id })
             | Self::Delete(Delete { group_id }) => Some(group_id),
-            Self::List(_) | Self::Stats(_) | Self::Survey(_) => None,
+            Self::EndTransaction(_) | Self::List(_) | Self::Stats(_) | Self::Survey(_) => None,
         }
     }
 }

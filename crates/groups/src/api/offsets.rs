@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use carril_wire::{LeaderEpoch, Offset};
+use carril_wire::batch::Ending;
+use carril_wire::{LeaderEpoch, Offset, ProducerId};
 
 use super::Identity;
 
@@ -46,6 +47,29 @@ pub enum CommitDialect {
     MemberEpochs,
 }
 
+/// TxnOffsetCommit. Answered like a [`Commit`].
+///
+/// Its step writes the pending offsets and nothing else. The driver appends what came before,
+/// and then these as a batch of their own, in the producer's transaction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TxnCommit {
+    pub group_id: String,
+    pub producer: ProducerId,
+    /// Blank, with a negative generation, from a producer that does not name its consumer.
+    pub member: Identity,
+    /// Or the member's epoch.
+    pub generation: i32,
+    pub offsets: ByPartition<Position>,
+}
+
+/// Commits or drops a producer's pending offsets in all groups. It writes nothing: the driver
+/// makes this call once it has appended the marker, before any other step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EndTransaction {
+    pub producer: ProducerId,
+    pub ending: Ending,
+}
+
 /// OffsetFetch for one group. Answered for every listed partition, with `None` where nothing is
 /// committed. An unknown group has no offsets.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -56,6 +80,11 @@ pub struct FetchOffsets {
     /// `None` asks for all that are committed.
     pub partitions: Option<Partitions>,
 }
+
+/// OffsetFetch with `require_stable`. A partition whose offset an open transaction may yet change
+/// gets UNSTABLE_OFFSET_COMMIT (KIP-447).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FetchStable(pub FetchOffsets);
 
 /// OffsetDelete. Answered for every partition.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -43,6 +43,8 @@ pub enum BadRecord {
     Malformed,
     #[error("a group record has version {0}, which this release cannot read")]
     Version(i16),
+    #[error("a transaction holds a group record other than an offset")]
+    Transactional,
 }
 
 /// What a record says about its group. `None` is a deletion.

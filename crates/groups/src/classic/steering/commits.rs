@@ -2,9 +2,9 @@
 
 use carril_wire::ErrorCode;
 
-use crate::classic::Classic;
+use crate::classic::{Classic, Phase};
 use crate::context::Context;
-use crate::{ByPartition, Commit};
+use crate::{ByPartition, Commit, Outcome, TxnCommit};
 
 impl Classic {
     /// The partitions of a commit that must not be stored, unless that goes for the whole commit.
@@ -42,5 +42,20 @@ impl Classic {
             }
         }
         if is_any_allowed { Ok(refused) } else { Err(code) }
+    }
+
+    /// An older generation is refused even in a steered group: the member may have been given the
+    /// partition again, and be reading once more what this transaction has processed.
+    pub fn allow_txn_commit(&self, commit: &TxnCommit) -> Outcome {
+        let member = self.members.verify(&commit.member)?;
+        let is_unaware =
+            matches!(self.phase, Phase::Syncing) || self.unsynced.contains(member.id());
+        let holds_all = || {
+            let holds = |topic: &str, index| member.share.tenure((topic, index)).is_some();
+            commit.offsets.iter().all(|(topic, all)| all.keys().all(|&index| holds(topic, index)))
+        };
+        let has_lost_some = self.steering.is_some() && is_unaware && !holds_all();
+        let is_good = commit.generation == self.generation && !has_lost_some;
+        is_good.then_some(()).ok_or(ErrorCode::IllegalGeneration)
     }
 }
