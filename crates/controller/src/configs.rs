@@ -34,6 +34,7 @@ impl Draft<'_> {
         if matches!(&call.resource, ConfigResource::Topic(name) if is_internal(name)) {
             keep_compacted(&mut overrides)?;
         }
+        self.check_routes_allow(resource, &overrides)?;
         if !call.validate_only && overrides != *current {
             self.record_overrides(resource, overrides);
         }

@@ -129,6 +129,13 @@ impl<'a> Draft<'a> {
                 self.upgrade_logs();
                 Ok(O::UpgradeLogs(()))
             }
+            C::CreateRoute(call) => self.create_route(call).map(O::CreateRoute),
+            C::AlterRoute(call) => self.alter_route(&call).map(O::AlterRoute),
+            C::DeleteRoute(call) => self.delete_route(&call).map(O::DeleteRoute),
+            C::AmendFeed(call) => {
+                self.amend_feed(call);
+                Ok(O::AmendFeed(()))
+            }
         }
     }
 

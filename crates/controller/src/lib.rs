@@ -21,6 +21,7 @@ mod policy;
 mod reassignment;
 mod recovery;
 mod relocation;
+mod routes;
 mod topics;
 mod transition;
 
@@ -30,3 +31,4 @@ pub use elections::displaced;
 pub use liveness::Liveness;
 pub use names::check_topic_name;
 pub use recovery::{Stranded, stranded};
+pub use routes::route_named;

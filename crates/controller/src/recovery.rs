@@ -43,7 +43,7 @@ impl Draft<'_> {
                 let message = "A replica is known to hold every committed record.";
                 return Err(Refusal::new(ErrorCode::ElectionNotNeeded, message));
             }
-            transition.crown(most_complete(transition.image, before, call)?);
+            transition.crown_most_complete(most_complete(transition.image, before, call)?);
             Ok(())
         })
     }

@@ -44,6 +44,7 @@ impl Draft<'_> {
     pub(crate) fn add_partitions(&mut self, call: AddPartitions) -> Result<TopicId, Refusal> {
         let topic = lookup::topic_named(&self.image, &call.topic)?;
         check_not_internal(topic, "resized")?;
+        self.check_resizable(topic)?;
         let layout = Layout::added(&self.image, topic, call.count, call.assignment)?;
         check_capacity(&self.image, &self.settings(), layout.count)?;
         let id = topic.id;
@@ -65,6 +66,7 @@ impl Draft<'_> {
         check_not_internal(topic, "deleted")?;
         let deleted = Deleted { id: topic.id, name: topic.name.to_string() };
         self.record(Record::TopicDeleted(deleted.id));
+        self.pause_routes_of_deleted(deleted.id);
         Ok(deleted)
     }
 

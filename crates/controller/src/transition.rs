@@ -26,6 +26,15 @@ pub(crate) enum Raise {
     BothEpochs,
 }
 
+/// How a new leader's log may differ from what was committed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Risk {
+    /// It is the best that there is, but a power cut may have taken its end.
+    Shorter,
+    /// Another replica may have had more, or other records at the same offsets.
+    Different,
+}
+
 /// A partition being changed. Whatever a step does, the elections that it calls for follow.
 pub(crate) struct Transition<'a> {
     pub image: &'a Image,
@@ -35,6 +44,7 @@ pub(crate) struct Transition<'a> {
     raise: Raise,
     /// A replica known to have lost data: the last choice of an unclean election.
     damaged: Option<NodeId>,
+    risk: Option<Risk>,
 }
 
 impl Draft<'_> {
@@ -49,8 +59,8 @@ impl Draft<'_> {
         let mut transition =
             Transition::new(&self.image, self.topic_policy(&topic.overrides), partition);
         step(&mut transition)?;
-        if let Some(next) = transition.finish() {
-            self.record(Record::Partition(id, next));
+        if let Some((next, risk)) = transition.finish() {
+            self.record_step(id, next, risk);
         }
         Ok(())
     }
@@ -77,16 +87,25 @@ impl Draft<'_> {
         for (id, partition) in topic.each_partition() {
             let mut transition = Transition::new(&self.image, policy, partition);
             step(&mut transition);
-            if let Some(next) = transition.finish() {
-                self.record(Record::Partition(id, next));
+            if let Some((next, risk)) = transition.finish() {
+                self.record_step(id, next, risk);
             }
+        }
+    }
+
+    fn record_step(&mut self, id: PartitionId, next: Partition, risk: Option<Risk>) {
+        let epoch = next.leader_epoch;
+        self.record(Record::Partition(id, next));
+        if let Some(risk) = risk {
+            self.warn_routes(id, epoch, risk);
         }
     }
 }
 
 impl<'a> Transition<'a> {
     fn new(image: &'a Image, policy: TopicPolicy, before: &'a Partition) -> Self {
-        Self { image, policy, before, next: before.clone(), raise: Raise::Nothing, damaged: None }
+        let (next, raise) = (before.clone(), Raise::Nothing);
+        Self { image, policy, before, next, raise, damaged: None, risk: None }
     }
 
     /// The partition as it was when the step began.
@@ -141,6 +160,12 @@ impl<'a> Transition<'a> {
         self.next.leader = Some(node);
     }
 
+    /// Makes the replica with the best log the leader, though none is known to be complete.
+    pub fn crown_most_complete(&mut self, node: NodeId) {
+        self.risk = Some(Risk::Shorter);
+        self.crown(node);
+    }
+
     /// Elects the active replica with the best chance of a complete log, if there is one.
     pub fn elect_unclean(&mut self) -> Option<NodeId> {
         let rank = |id: &NodeId| (self.damaged == Some(*id), !self.next.last_known.contains(id));
@@ -149,6 +174,8 @@ impl<'a> Transition<'a> {
         self.next.eligible.clear();
         self.next.last_known.clear();
         self.crown(leader);
+        self.risk =
+            Some(if self.next.replicas.len() == 1 { Risk::Shorter } else { Risk::Different });
         Some(leader)
     }
 
@@ -168,7 +195,7 @@ impl<'a> Transition<'a> {
     }
 
     /// Draws the step's consequences. `None` if nothing changed.
-    fn finish(mut self) -> Option<Partition> {
+    fn finish(mut self) -> Option<(Partition, Option<Risk>)> {
         self.fill_vacancy();
         self.complete_reassignment();
         self.relieve_stopping_leader();
@@ -181,7 +208,7 @@ impl<'a> Transition<'a> {
             return None;
         }
         self.next.partition_epoch += 1;
-        Some(self.next)
+        Some((self.next, self.risk))
     }
 
     fn fill_vacancy(&mut self) {

@@ -54,6 +54,10 @@ impl Stem {
 }
 
 impl Key {
+    pub fn of(key: &[u8]) -> Self {
+        Stem::of(key).to_key(hash(key))
+    }
+
     /// The same key with nothing of its content.
     pub fn hashed(&self) -> Self {
         Self::Hashed(match self {

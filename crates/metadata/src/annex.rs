@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 
-use carril_wire::{NodeId, PartitionId};
+use carril_wire::{NodeId, PartitionId, TopicId};
 use imbl::OrdMap;
 
-use crate::{Duty, History, Overrides, Record};
+use crate::{Duty, Feed, History, Overrides, Record, Route};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Annex {
@@ -17,6 +17,9 @@ pub(crate) struct Annex {
     pub moving: OrdMap<PartitionId, u64>,
     pub history: History,
     pub has_upgraded_logs: bool,
+    /// By their targets, as are the feeds.
+    pub routes: OrdMap<TopicId, Arc<Route>>,
+    pub feeds: OrdMap<TopicId, OrdMap<i32, Arc<Feed>>>,
 }
 
 impl Annex {
@@ -27,7 +30,22 @@ impl Annex {
         let moving = self.moving.iter().map(|(id, decision)| Record::Moving(*id, Some(*decision)));
         let history = self.history.iter().map(|(id, d)| Record::Decided(id, Box::new(d.clone())));
         let logs = self.has_upgraded_logs.then_some(Record::LogsUpgraded);
-        groups.chain(duties).chain(moving).chain(history).chain(logs).collect()
+        groups
+            .chain(duties)
+            .chain(moving)
+            .chain(history)
+            .chain(logs)
+            .chain(self.routing())
+            .collect()
+    }
+
+    fn routing(&self) -> impl Iterator<Item = Record> {
+        let routes = self.routes.values().map(|route| Record::Route(Box::new((**route).clone())));
+        routes.chain(self.feeds.iter().flat_map(|(target, feeds)| {
+            feeds
+                .iter()
+                .map(|(index, feed)| Record::Feed(*target, *index, Box::new((**feed).clone())))
+        }))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The cluster's metadata at one point of the log. A clone is cheap and shares its structure.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use carril_wire::{ClusterId, LeaderEpoch, NodeId, PartitionId, ProducerId, TopicId};
 use imbl::ordmap::DiffItem;
@@ -9,14 +9,15 @@ use imbl::{OrdMap, OrdSet, Vector};
 use crate::annex::{Annex, set};
 use crate::record::{encode, format_of, open};
 use crate::{
-    BadMetadata, Change, Duty, History, Node, NodeState, Overrides, Partition, Record, Resource,
-    Topic,
+    BadMetadata, Change, Duty, Feed, History, Node, NodeState, Overrides, Partition, Record,
+    Resource, Route, Topic,
 };
 
 /// A node that missed more deletions than this sets the older topics' folders aside instead.
 const MAX_REMEMBERED_DELETIONS: usize = 10_000;
 
 static NO_OVERRIDES: Overrides = Overrides::new();
+static NEW_FEED: LazyLock<Feed> = LazyLock::new(Feed::default);
 
 /// Everything that the records up to one change say.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -143,6 +144,25 @@ impl Image {
         self.annex.has_upgraded_logs
     }
 
+    pub fn routes(&self) -> impl ExactSizeIterator<Item = &Arc<Route>> {
+        self.annex.routes.values()
+    }
+
+    pub fn route_named(&self, name: &str) -> Option<&Arc<Route>> {
+        self.routes().find(|route| route.name == name)
+    }
+
+    /// The route whose target this topic is. Nothing else may write to it.
+    pub fn route_into(&self, target: TopicId) -> Option<&Arc<Route>> {
+        self.annex.routes.get(&target)
+    }
+
+    /// The state of the route into `target`, for one partition of its source.
+    pub fn feed(&self, target: TopicId, index: i32) -> &Feed {
+        let feed = self.annex.feeds.get(&target).and_then(|feeds| feeds.get(&index));
+        feed.map_or(&NEW_FEED, Arc::as_ref)
+    }
+
     pub fn history(&self) -> &History {
         &self.annex.history
     }
@@ -191,6 +211,14 @@ impl Image {
             Record::Decided(id, decision) => self.annex.history.add(id, *decision),
             Record::Measured(id, measurement) => self.annex.history.measure(id, measurement),
             Record::LogsUpgraded => self.annex.has_upgraded_logs = true,
+            Record::Route(route) => drop(self.annex.routes.insert(route.target.id, route.into())),
+            Record::RouteDeleted(target) => {
+                self.annex.routes.remove(&target);
+                self.annex.feeds.remove(&target);
+            }
+            Record::Feed(target, index, feed) => {
+                self.annex.feeds.entry(target).or_default().insert(index, feed.into());
+            }
         }
     }
 

@@ -9,6 +9,7 @@ mod history;
 mod image;
 mod node;
 mod record;
+mod route;
 pub mod settings;
 mod topic;
 
@@ -17,6 +18,7 @@ pub use history::History;
 pub use image::Image;
 pub use node::{Address, BadAddress, Duty, Listener, Node, NodeState};
 pub use record::{BadMetadata, Change, Overrides, Record, Resource};
+pub use route::{Checkpoint, Feed, Pause, Remedy, Route, RouteEnd, RouteMode, Rule};
 pub use topic::{
     INTERNAL_TOPICS, OFFSETS_TOPIC, Partition, TRANSACTIONS_TOPIC, Topic, is_internal,
 };

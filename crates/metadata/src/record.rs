@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use carril_wire::{ClusterId, NodeId, PartitionId, ProducerId, TopicId};
 use serde::{Deserialize, Serialize};
 
-use crate::{Decision, Duty, Measurement, Node, Partition};
+use crate::{Decision, Duty, Feed, Measurement, Node, Partition, Route};
 
 /// The newest format that this release reads.
 const FORMAT: u8 = 3;
@@ -52,6 +52,12 @@ pub enum Record {
     /// Logs may now hold transactions and the gaps of compaction. A release that would mishandle
     /// them cannot read this record, and so stops.
     LogsUpgraded,
+    /// Adds a route or replaces it.
+    Route(Box<Route>),
+    /// Removes the route into this topic, and its feeds.
+    RouteDeleted(TopicId),
+    /// Replaces the state of the route into this topic, for one partition of its source.
+    Feed(TopicId, i32, Box<Feed>),
 }
 
 impl Record {
@@ -71,7 +77,7 @@ impl Record {
             | Self::Moving(..)
             | Self::Decided(..)
             | Self::Measured(..) => 2,
-            Self::LogsUpgraded => 3,
+            Self::LogsUpgraded | Self::Route(_) | Self::RouteDeleted(_) | Self::Feed(..) => 3,
         }
     }
 }

@@ -6,6 +6,7 @@
 mod admin;
 mod balance;
 mod cluster;
+mod routes;
 
 use std::ops::Range;
 
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use admin::*;
 pub use balance::*;
 pub use cluster::*;
+pub use routes::*;
 
 /// A command that knows the type of its answer.
 pub trait Call: Into<Command> {
@@ -85,13 +87,21 @@ calls! {
     Relocate -> u64,
     EndFill -> (),
     UpgradeLogs -> (),
+    CreateRoute -> TopicId,
+    AlterRoute -> (),
+    DeleteRoute -> (),
+    AmendFeed -> (),
 }
 
 impl Command {
     /// The metadata format of the first release that knows this command and its records.
     pub fn format(&self) -> u16 {
         match self {
-            Self::UpgradeLogs(_) => 3,
+            Self::UpgradeLogs(_)
+            | Self::CreateRoute(_)
+            | Self::AlterRoute(_)
+            | Self::DeleteRoute(_)
+            | Self::AmendFeed(_) => 3,
             Self::CreateTopic(call) if call.name == TRANSACTIONS_TOPIC => 3,
             Self::Note(_)
             | Self::Measure(_)
