@@ -19,5 +19,6 @@ mod timers;
 
 pub use api::*;
 pub use config::{Config, ConsumerConfig, Limits, MAX_ID_BYTES, MAX_PROTOCOLS, Migration, Timings};
+pub use consumer::Pattern;
 pub use coordinator::{Coordinator, partition_for};
 pub use records::BadRecord;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use carril_broker::Isolation;
 use carril_wire::{ErrorCode, NodeId, Refusal};
 use kafka_protocol::messages::BrokerId;
 use kafka_protocol::protocol::StrBytes;
@@ -58,6 +59,11 @@ pub(super) fn owned(text: Option<&StrBytes>) -> Option<String> {
 /// `None` if negative.
 pub(super) fn millis(millis: impl TryInto<u64>) -> Option<Duration> {
     millis.try_into().ok().map(Duration::from_millis)
+}
+
+pub(super) fn isolation(level: i8) -> Isolation {
+    const READ_COMMITTED: i8 = 1;
+    if level == READ_COMMITTED { Isolation::Committed } else { Isolation::Uncommitted }
 }
 
 pub(super) fn broker_id(node: Option<NodeId>) -> BrokerId {

@@ -24,6 +24,7 @@ use carril_wire::{ErrorCode, Refusal, Timestamp};
 
 pub use self::heartbeat::check_heartbeat;
 use self::members::{Member, Members};
+pub use self::pattern::Pattern;
 use self::subscriptions::Subscriptions;
 use crate::GroupState;
 use crate::context::Context;

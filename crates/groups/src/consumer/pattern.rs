@@ -1,4 +1,4 @@
-//! Regular expressions in RE2's syntax that match whole topic names.
+//! Regular expressions in RE2's syntax that match whole names.
 //!
 //! Each becomes a finite automaton of bounded size, so a match costs one step per character
 //! whatever a client has written.
@@ -29,6 +29,7 @@ const UNICODE_CLASSES: [(&str, &str); 7] = [
     ("{Nd}", "digit"),
 ];
 
+/// A client's expression for the names of topics or transactional ids.
 pub struct Pattern(dense::DFA<Vec<u32>>);
 
 impl Pattern {
@@ -42,8 +43,8 @@ impl Pattern {
         })
     }
 
-    pub fn matches(&self, topic: &str) -> bool {
-        let input = Input::new(topic).anchored(Anchored::Yes);
+    pub fn matches(&self, name: &str) -> bool {
+        let input = Input::new(name).anchored(Anchored::Yes);
         self.0.try_search_fwd(&input).is_ok_and(|found| found.is_some())
     }
 

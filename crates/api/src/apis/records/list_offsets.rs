@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use carril_broker::{Located, Replica, Seek};
+use carril_broker::{Isolation, Located, Replica, Seek};
 use carril_wire::{ErrorCode, LeaderEpoch, Offset, Timestamp};
 use kafka_protocol::messages::list_offsets_request::ListOffsetsPartition;
 use kafka_protocol::messages::list_offsets_response::{
@@ -10,7 +10,7 @@ use kafka_protocol::messages::list_offsets_response::{
 };
 use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
 
-use crate::apis::fields::code;
+use crate::apis::fields::{code, isolation};
 use crate::apis::lookup;
 use crate::apis::walk::{Walk, in_waves};
 use crate::call::{Answer, Call, Handler};
@@ -31,6 +31,7 @@ impl Handler for ListOffsetsRequest {
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let (view, version) = (call.view(), call.version);
+        let isolation = isolation(self.isolation_level);
         let asked = Walk::new(self.topics.into_iter().map(|topic| {
             (topic.name, topic.partitions.into_iter().map(|each| (each.partition_index, each)))
         }));
@@ -38,7 +39,8 @@ impl Handler for ListOffsetsRequest {
             |name| lookup::topic(&view, name),
             |topic, index, asked| Ok((asked?, lookup::replica(&view, *topic, index)?.clone())),
         );
-        let found = searches.through(|all| in_waves(all, |each| search(each, version))).await;
+        let found =
+            searches.through(|all| in_waves(all, |each| search(each, isolation, version))).await;
         Answer::Now(ListOffsetsResponse::default().with_topics(found.reply(
             |index, outcome| partition(index, outcome, version),
             |name, all| ListOffsetsTopicResponse::default().with_name(name).with_partitions(all),
@@ -52,6 +54,7 @@ impl Handler for ListOffsetsRequest {
 
 async fn search(
     asked: Result<(ListOffsetsPartition, Arc<Replica>), ErrorCode>,
+    isolation: Isolation,
     version: i16,
 ) -> Outcome {
     let (asked, replica) = asked?;
@@ -64,14 +67,8 @@ async fn search(
         (LATEST_TIERED, 9..) => return Ok(None),
         _ => return Err(ErrorCode::UnsupportedVersion),
     };
-    match replica
-        .find_offset(
-            seek,
-            LeaderEpoch::from_wire(asked.current_leader_epoch),
-            carril_broker::Isolation::Uncommitted,
-        )
-        .await
-    {
+    let epoch = LeaderEpoch::from_wire(asked.current_leader_epoch);
+    match replica.find_offset(seek, epoch, isolation).await {
         Err(ErrorCode::OffsetNotAvailable) if version < OFFSET_NOT_AVAILABLE_SINCE => {
             Err(ErrorCode::LeaderNotAvailable)
         }

@@ -3,24 +3,24 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use carril_broker::{Fetched, FirstBatch, Read, Replica, Source, View};
+use carril_broker::{Fetched, FirstBatch, Isolation, Read, Replica, Source, View};
 use carril_metadata::Topic;
 use carril_wire::{ErrorCode, NodeId};
 use kafka_protocol::messages::FetchRequest;
 use tokio::task::coop::consume_budget;
 
 use super::session::{Entry, Session};
+use crate::apis::fields::isolation;
 use crate::apis::lookup;
 
 const STORAGE_ERROR_SINCE: i16 = 6;
 const ZSTD_SINCE: i16 = 10;
 const FOLLOWER_READS_SINCE: i16 = 11;
-const READ_COMMITTED: i8 = 1;
 
 /// What one request asks of all its partitions.
 pub(super) struct Terms {
     pub version: i16,
-    pub is_read_committed: bool,
+    pub isolation: Isolation,
     min_bytes: usize,
     max_bytes: usize,
     /// Empty if the client gave none.
@@ -50,7 +50,7 @@ impl Terms {
         let max_bytes = usize::try_from(request.max_bytes).unwrap_or(0).min(node_max_bytes);
         Self {
             version,
-            is_read_committed: request.isolation_level == READ_COMMITTED,
+            isolation: isolation(request.isolation_level),
             min_bytes: request.min_bytes.try_into().unwrap_or(0),
             max_bytes,
             rack: request.rack_id.to_string(),
@@ -78,7 +78,7 @@ impl Harvest {
             };
             self.bytes += outcome.as_ref().map_or(0, |crop| crop.fetched.records.len());
             // Waiting cannot add to a partition that a limit or a segment's end has cut short.
-            let is_final = |crop: &Crop| crop.preferred.is_some() || crop.has_more();
+            let is_final = |crop: &Crop| crop.preferred.is_some() || crop.has_more(terms.isolation);
             self.is_urgent |= outcome.as_ref().map_or(true, is_final);
             self.outcomes.insert(entry.turn, (token, outcome));
         }
@@ -107,7 +107,7 @@ impl Harvest {
             max_bytes,
             first,
             from,
-            isolation: carril_broker::Isolation::Uncommitted,
+            isolation: terms.isolation,
         };
         let fetched = replica.read(read, &entry.watch).await?;
         Ok(Crop { replica: replica.clone(), fetched, preferred })
@@ -115,8 +115,13 @@ impl Harvest {
 }
 
 impl Crop {
-    pub fn has_more(&self) -> bool {
-        self.fetched.next < self.fetched.watermark
+    /// What lies behind an open transaction does not count, or the fetch would never wait.
+    pub fn has_more(&self, isolation: Isolation) -> bool {
+        let Fetched { next, watermark, stable, .. } = self.fetched;
+        match isolation {
+            Isolation::Uncommitted => next < watermark,
+            Isolation::Committed => next < stable,
+        }
     }
 }
 

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use carril_broker::{Fetched, View};
+use carril_broker::{Aborted, Fetched, Isolation, View};
 use carril_wire::ErrorCode;
 use kafka_protocol::messages::FetchResponse;
 use kafka_protocol::messages::fetch_response::{
-    FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint, PartitionData,
+    AbortedTransaction, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint, PartitionData,
 };
 
 use super::harvest::{Crop, Harvest, Outcome, Terms};
-use super::session::{Entry, Session, TopicKey};
+use super::session::{Bounds, Entry, Session, TopicKey};
 use crate::apis::fields::{broker_id, text};
 use crate::apis::lookup;
 
@@ -25,7 +25,7 @@ pub(super) fn build(
     let mut response = FetchResponse::default();
     let mut places = BTreeMap::new();
     for (token, outcome) in harvest.outcomes.into_values() {
-        if !note(session, token, &outcome) {
+        if !note(session, token, &outcome, terms.isolation) {
             continue;
         }
         let entry = session.entry(token);
@@ -33,11 +33,12 @@ pub(super) fn build(
             response.responses.push(topic(&entry.topic));
             response.responses.len() - 1
         });
+        let aborted = (terms.isolation == Isolation::Committed)
+            .then(|| outcome.iter().flat_map(|crop| &crop.fetched.aborted).map(aborted).collect());
         let partition = match outcome {
             Ok(crop) => served(entry, crop),
             Err(error) => refused(view, entry, error, terms.version),
         };
-        let aborted = terms.is_read_committed.then(Vec::new);
         let partition = partition.with_partition_index(entry.index);
         response.responses[place].partitions.push(partition.with_aborted_transactions(aborted));
     }
@@ -46,9 +47,12 @@ pub(super) fn build(
 }
 
 /// Updates the session, and tells whether the outcome is news to the client.
-fn note(session: &mut Session, token: u64, outcome: &Outcome) -> bool {
+fn note(session: &mut Session, token: u64, outcome: &Outcome, isolation: Isolation) -> bool {
     let crop = outcome.as_ref().ok().filter(|crop| crop.preferred.is_none());
-    let bounds = crop.map(|crop| (crop.fetched.watermark, crop.fetched.log_start));
+    let bounds = crop.map(|crop| {
+        let Fetched { log_start, stable, watermark, .. } = crop.fetched;
+        Bounds { log_start, stable, watermark }
+    });
     let has_records = crop.is_some_and(|crop| !crop.fetched.records.is_empty());
     let is_news = has_records || bounds.is_none() || bounds != session.entry(token).reported;
     session.set_reported(token, bounds);
@@ -56,7 +60,7 @@ fn note(session: &mut Session, token: u64, outcome: &Outcome) -> bool {
         session.rotate(token);
     }
     // A client that discards the records will not name the partition again, yet expects them.
-    if has_records || crop.is_none_or(Crop::has_more) {
+    if has_records || crop.is_none_or(|crop| crop.has_more(isolation)) {
         session.keep_due(token);
     }
     is_news
@@ -70,16 +74,22 @@ fn topic(key: &TopicKey) -> FetchableTopicResponse {
 }
 
 fn served(entry: &Entry, crop: Crop) -> PartitionData {
-    let Fetched { records, next, watermark, log_start, .. } = crop.fetched;
+    let Fetched { records, next, watermark, stable, log_start, .. } = crop.fetched;
     if !records.is_empty() {
         crop.replica.count_sent(records.len(), next.0.abs_diff(entry.wish.offset.0));
     }
     PartitionData::default()
         .with_high_watermark(watermark.0)
-        .with_last_stable_offset(watermark.0)
+        .with_last_stable_offset(stable.0)
         .with_log_start_offset(log_start.0)
         .with_preferred_read_replica(broker_id(crop.preferred))
         .with_records(Some(records))
+}
+
+fn aborted(transaction: &Aborted) -> AbortedTransaction {
+    AbortedTransaction::default()
+        .with_producer_id(transaction.producer.0.into())
+        .with_first_offset(transaction.first.0)
 }
 
 fn refused(view: &View, entry: &Entry, error: ErrorCode, version: i16) -> PartitionData {

@@ -53,8 +53,15 @@ pub(super) struct Entry {
     pub watch: Watch,
     /// Lower turns are read first.
     pub turn: u64,
-    /// The watermark and log start that the client knows.
-    pub reported: Option<(Offset, Offset)>,
+    pub reported: Option<Bounds>,
+}
+
+/// What a reply says of a partition besides its records.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Bounds {
+    pub log_start: Offset,
+    pub stable: Offset,
+    pub watermark: Offset,
 }
 
 /// What the client last asked of a partition.
@@ -120,7 +127,7 @@ impl Session {
         &self.entries[&token]
     }
 
-    pub fn set_reported(&mut self, token: u64, bounds: Option<(Offset, Offset)>) {
+    pub fn set_reported(&mut self, token: u64, bounds: Option<Bounds>) {
         self.entries.entry(token).and_modify(|entry| entry.reported = bounds);
     }
 
