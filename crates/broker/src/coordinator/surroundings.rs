@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use carril_groups::{Config, ConsumerConfig, Limits, Metadata, Migration, ServerAssignor, Timings};
 use carril_metadata::OFFSETS_TOPIC;
-use carril_metadata::settings::{GroupSettings, MigrationPolicy, Settings, Startup};
+use carril_metadata::settings::{GroupSettings, MigrationPolicy, Settings};
 use carril_wire::TopicId;
 
-use crate::View;
+use crate::{Broker, View};
 
-pub(super) struct Surroundings<'a> {
-    pub startup: &'a Startup,
+pub(super) struct Surroundings {
+    pub broker: Arc<Broker>,
     pub view: Arc<View>,
 }
 
-impl Metadata for Surroundings<'_> {
+impl Metadata for Surroundings {
     fn find(&self, name: &str) -> Option<(TopicId, i32)> {
         self.view.image.topic_named(name).map(|topic| (topic.id, topic.partitions.len() as i32))
     }
@@ -30,7 +30,7 @@ impl Metadata for Surroundings<'_> {
     fn timings(&self, group_id: &str) -> Timings {
         let image = &self.view.image;
         let GroupSettings { session_timeout, heartbeat_interval, .. } =
-            GroupSettings::resolve(self.startup, image, image.group_overrides(group_id));
+            GroupSettings::resolve(&self.broker.startup, image, image.group_overrides(group_id));
         // The two are set in different places, and members must not time out for obeying.
         if heartbeat_interval >= session_timeout {
             return Timings { session_timeout, heartbeat_interval: session_timeout / 3 };
@@ -41,8 +41,7 @@ impl Metadata for Surroundings<'_> {
 
 pub(super) fn config(view: &View) -> Config {
     let settings = &view.settings;
-    let coordinators =
-        view.image.topic_named(OFFSETS_TOPIC).map_or(1, |topic| topic.partitions.len());
+    let groups = view.share_of(OFFSETS_TOPIC, settings.max_groups);
     Config {
         min_session_timeout: settings.group_min_session_timeout,
         max_session_timeout: settings.group_max_session_timeout,
@@ -52,7 +51,7 @@ pub(super) fn config(view: &View) -> Config {
         retention_check_interval: settings.offsets_retention_check_interval,
         max_offset_metadata_bytes: settings.offset_metadata_max_bytes,
         consumer: consumer_config(settings),
-        limits: Limits { groups: settings.max_groups.div_ceil(coordinators), ..Limits::default() },
+        limits: Limits { groups, ..Limits::default() },
     }
 }
 

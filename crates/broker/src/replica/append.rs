@@ -97,7 +97,6 @@ impl Replica {
         permit: Option<Permit>,
     ) -> Result<Receipt, Refusal> {
         let (wall, condition) = (self.services.clock.wall(), Condition::Permit(permit));
-        self.services.meters.coordinator_wrote.notify_one();
         let terms = Terms { acks: Acks::All, epoch: Some(epoch), wall, condition };
         self.append(batch, Sample::default(), terms).await
     }

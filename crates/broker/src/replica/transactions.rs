@@ -5,7 +5,7 @@ use std::sync::Arc;
 use carril_load::Sample;
 use carril_log::{AppendError, Open, ProducerState};
 use carril_wire::batch::{Header, Marker, Sequenced};
-use carril_wire::{ErrorCode, Producer, Refusal};
+use carril_wire::{ErrorCode, LeaderEpoch, Producer, Refusal};
 
 use super::append::{Condition, Terms};
 use super::{Acks, Dispatch, Permit, Receipt, Replica, State};
@@ -39,17 +39,34 @@ impl Replica {
         self.state.lock().check_opening(batch, permit)
     }
 
-    /// Ends the producer's transaction here. An operator's marker comes without a dispatch. A repeat
-    /// writes nothing, and waits for the commit of the first.
+    /// Ends the producer's transaction here, if this node leads in `epoch`. An operator's marker
+    /// comes without a dispatch. A repeat writes nothing, and waits for the commit of the first.
     pub async fn write_marker(
         self: &Arc<Self>,
+        epoch: LeaderEpoch,
         marker: Marker,
         dispatch: Option<Dispatch>,
     ) -> Result<Receipt, Refusal> {
-        let (wall, epoch) = (self.services.clock.wall(), dispatch.map(|sent| sent.leader_epoch));
-        let condition = Condition::Marker(marker, dispatch);
-        let terms = Terms { acks: Acks::All, epoch, wall, condition };
+        let (wall, condition) = (self.services.clock.wall(), Condition::Marker(marker, dispatch));
+        let terms = Terms { acks: Acks::All, epoch: Some(epoch), wall, condition };
         self.append(marker.batch(wall), Sample::default(), terms).await
+    }
+
+    /// What this leader knows of the producer, if that has a transaction open. It has to be in the
+    /// given epoch.
+    pub(crate) fn open_transaction_of(
+        &self,
+        producer: Producer,
+    ) -> Result<Option<ProducerState>, Refusal> {
+        let state = self.state.lock();
+        state.role.leader()?;
+        match state.check_producer(producer)?.filter(|known| known.open.is_some()) {
+            Some(known) if known.producer != producer => {
+                let cause = format!("the open transaction has epoch {}", known.producer.epoch);
+                Err(Refusal::new(ErrorCode::InvalidProducerEpoch, cause))
+            }
+            open => Ok(open),
+        }
     }
 
     /// The producers that this replica remembers, while it has a role.

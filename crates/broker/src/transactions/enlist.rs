@@ -1,0 +1,122 @@
+//! Before a transaction's first write to a partition, its leader asks the coordinator.
+//!
+//! A write that the coordinator does not know of would never get a marker (KIP-890).
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use carril_metadata::TRANSACTIONS_TOPIC;
+use carril_transactions::{AddPartitions, Dialect, MAX_WAIT, Verify};
+use carril_wire::batch::Sequenced;
+use carril_wire::{ErrorCode, PartitionId, Producer, Refusal};
+use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
+
+use crate::{Broker, Permit, Replica};
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Has the coordinator add the partitions to the producer's transaction or, if the client does that
+/// itself, look for them there.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Enlist {
+    /// A metadata version that has the partitions.
+    version: u64,
+    transactional_id: String,
+    producer: Producer,
+    dialect: Dialect,
+    partitions: Vec<PartitionId>,
+}
+
+/// For each partition, whether it is in the transaction.
+pub(crate) type Enlisted = Result<Vec<bool>, Refusal>;
+
+type Vetted = Result<Option<Permit>, Refusal>;
+
+impl Broker {
+    /// Gets what [`Replica::produce_with`] needs for each of a request's transactional batches,
+    /// with at most one question to the coordinator. Nothing has been written after a refusal, and
+    /// NOT_ENOUGH_REPLICAS, which every client retries, stands for any trouble on the way.
+    pub async fn enlist(
+        self: &Arc<Self>,
+        transactional_id: &str,
+        dialect: Dialect,
+        batches: &[(Arc<Replica>, Sequenced)],
+    ) -> Vec<Result<Option<Permit>, Refusal>> {
+        let Some(producer) = batches.first().map(|(_, batch)| batch.producer()) else {
+            return Vec::new();
+        };
+        let mut vetted: Vec<_> =
+            batches.iter().map(|(to, batch)| vet(to, *batch, producer)).collect();
+        let (partitions, unconfirmed): (Vec<_>, Vec<_>) = (batches.iter().zip(&mut vetted))
+            .filter(|(_, vetted)| matches!(vetted, Ok(Some(_))))
+            .map(|((replica, _), vetted)| (replica.id(), vetted))
+            .unzip();
+        if !partitions.is_empty() {
+            let (version, transactional_id) =
+                (self.view().image.version(), transactional_id.into());
+            let question = Enlist { version, transactional_id, producer, dialect, partitions };
+            confirm(unconfirmed, &self.ask_to_enlist(question).await.map_err(for_producer));
+        }
+        vetted
+    }
+
+    pub(crate) async fn enlist_here(self: &Arc<Self>, asked: Enlist) -> Enlisted {
+        let Enlist { version, transactional_id, producer, dialect, partitions } = asked;
+        if dialect == Dialect::V1 {
+            return self.transaction(Verify { transactional_id, producer, partitions }).await;
+        }
+        let image = &self.view().image;
+        if partitions.iter().any(|id| image.partition(*id).is_none()) {
+            _ = timeout(MAX_WAIT, self.reach(version)).await;
+        }
+        let all = vec![true; partitions.len()];
+        self.transaction(AddPartitions { transactional_id, producer, partitions })
+            .await
+            .map(|()| all)
+    }
+
+    async fn ask_to_enlist(self: &Arc<Self>, question: Enlist) -> Enlisted {
+        let view = self.view();
+        let home = view.home_of(TRANSACTIONS_TOPIC, &question.transactional_id);
+        let node = home.and_then(|home| view.image.partition(home)?.leader);
+        let asking = self.ask(node.ok_or(ErrorCode::CoordinatorNotAvailable)?, question);
+        let answer = timeout(PATIENCE, asking).await.ok().and_then(Result::ok);
+        answer.ok_or(ErrorCode::CoordinatorNotAvailable)?
+    }
+}
+
+fn vet(replica: &Replica, batch: Sequenced, producer: Producer) -> Vetted {
+    if batch.producer() != producer {
+        let cause = "the batches of one request must have the same producer id and epoch";
+        return Err(Refusal::new(ErrorCode::InvalidProducerIdMapping, cause));
+    }
+    replica.vet(batch)
+}
+
+/// Takes back each permit that the coordinator has not confirmed.
+fn confirm(permits: Vec<&mut Vetted>, answer: &Enlisted) {
+    for (index, permit) in permits.into_iter().enumerate() {
+        match answer {
+            Ok(enlisted) if enlisted.get(index) == Some(&true) => {}
+            Ok(_) => {
+                let cause = "the partition was not added to the transaction";
+                *permit = Err(Refusal::new(ErrorCode::TransactionAbortable, cause));
+            }
+            Err(refusal) => *permit = Err(refusal.clone()),
+        }
+    }
+}
+
+fn for_producer(refusal: Refusal) -> Refusal {
+    match refusal.code {
+        ErrorCode::ProducerFenced => Refusal { code: ErrorCode::InvalidProducerEpoch, ..refusal },
+        ErrorCode::InvalidProducerIdMapping
+        | ErrorCode::InvalidRequest
+        | ErrorCode::PolicyViolation => refusal,
+        _ => {
+            let cause = format!("the coordinator has not confirmed the transaction: {refusal}");
+            Refusal::new(ErrorCode::NotEnoughReplicas, cause)
+        }
+    }
+}
