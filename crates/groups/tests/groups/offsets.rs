@@ -7,6 +7,7 @@ use carril_wire::ErrorCode::*;
 use carril_wire::{LeaderEpoch, Offset};
 
 use crate::calls::{Seat, *};
+use crate::log::Entry;
 use crate::stage::{PARTITIONS, Stage};
 
 const RETENTION: Duration = secs(100);
@@ -145,7 +146,7 @@ fn deleting_a_topic_deletes_its_offsets() {
     let mut stage = Stage::new();
     consume(&mut stage, newcomer());
     stage.delete_topic("refunds");
-    assert_eq!(stage.log.last().unwrap().value, None);
+    assert_eq!(stage.log.last().and_then(Entry::record).unwrap().value, None);
     assert!(stage.call(Stats).unwrap()[0].offsets.keys().eq(["orders"]));
 }
 

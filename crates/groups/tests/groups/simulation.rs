@@ -8,6 +8,7 @@ use carril_wire::{ErrorCode, Timestamp};
 use fastrand::Rng;
 
 use crate::calls::{Seat, *};
+use crate::log::Entry;
 use crate::stage::{Sent, Stage};
 
 const STEP: Duration = millis(50);
@@ -157,7 +158,10 @@ impl World {
 
     /// Reads the generation out of each group record from this index on.
     fn check_generations_rise(&mut self, from: usize) {
-        let groups = self.stage.log[from..].iter().filter(|record| record.key.starts_with(&[0, 2]));
+        let groups = self.stage.log[from..]
+            .iter()
+            .filter(|entry| entry.is_classic_group())
+            .filter_map(Entry::record);
         for value in groups.filter_map(|record| record.value.as_ref()) {
             let after_type = value.strip_prefix(b"\0\x03\0\x08consumer").unwrap();
             let generation = i32::from_be_bytes(*after_type.first_chunk().unwrap());

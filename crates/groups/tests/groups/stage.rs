@@ -7,6 +7,8 @@ use std::time::Duration;
 use carril_groups::*;
 use carril_wire::{ErrorCode, Timestamp, TopicId};
 
+use crate::log::{Entry, compacted};
+
 /// Every topic starts with `PARTITIONS` partitions.
 pub const PARTITIONS: i32 = 12;
 pub const TIMINGS: Timings = Timings {
@@ -40,7 +42,7 @@ pub struct Sent<C>(Ticket, PhantomData<C>);
 
 pub struct Stage {
     pub now: Timestamp,
-    pub log: Vec<Record>,
+    pub log: Vec<Entry>,
     pub largest_batch: usize,
     pub coordinator: Coordinator,
     config: Config,
@@ -110,18 +112,13 @@ impl Stage {
             self.replies.insert(ticket, Reply::Refused(ErrorCode::NotCoordinator.into()));
         }
         self.coordinator = Coordinator::new(self.config.clone(), self.rng.fork());
-        for Record { key, value } in &self.log {
-            self.coordinator.replay(key, value.as_deref()).unwrap();
-        }
+        self.log.iter().for_each(|entry| entry.replay(&mut self.coordinator));
         self.step(|coordinator, now, topics, out| coordinator.loaded(now, topics, out));
     }
 
     /// Another coordinator, loaded from a compacted copy of the log.
     pub fn replica(&self) -> Self {
-        let mut keys = BTreeSet::new();
-        let latest = self.log.iter().rev().filter(|record| keys.insert(record.key.clone()));
-        let mut log: Vec<_> = latest.filter(|record| record.value.is_some()).cloned().collect();
-        log.reverse();
+        let log = compacted(&self.log);
         let bare = Self::bare(self.config.clone(), self.now);
         let mut replica = Self { log, topics: self.topics.clone(), ..bare };
         replica.fail_over();
@@ -141,9 +138,16 @@ impl Stage {
         self.tickets += 1;
         let ticket = Ticket(self.tickets);
         self.unanswered.insert(ticket);
-        self.step(|coordinator, now, topics, out| {
-            coordinator.handle(now, ticket, call.into(), topics, out);
-        });
+        let (request, mut out) = (call.into(), Outbox::default());
+        let producer = if let Request::TxnCommit(it) = &request { Some(it.producer) } else { None };
+        if let Request::EndTransaction(end) = request {
+            self.log.push(Entry::Marker(end));
+        }
+        self.coordinator.handle(self.now, ticket, request, &self.topics, &mut out);
+        match producer {
+            Some(producer) => self.carry_out(out, |record| Entry::Pending(producer, record)),
+            None => self.carry_out(out, Entry::Plain),
+        }
         Sent(ticket, PhantomData)
     }
 
@@ -171,8 +175,12 @@ impl Stage {
     fn step(&mut self, step: impl FnOnce(&mut Coordinator, Timestamp, &Catalog, &mut Outbox)) {
         let mut out = Outbox::default();
         step(&mut self.coordinator, self.now, &self.topics, &mut out);
+        self.carry_out(out, Entry::Plain);
+    }
+
+    fn carry_out(&mut self, out: Outbox, entry: impl Fn(Record) -> Entry) {
         self.largest_batch = self.largest_batch.max(out.records.len());
-        self.log.append(&mut out.records);
+        self.log.extend(out.records.into_iter().map(entry));
         for (ticket, reply) in out.replies {
             assert!(self.unanswered.remove(&ticket), "{ticket:?} was answered twice");
             self.replies.insert(ticket, reply);

@@ -2,9 +2,9 @@
 
 mod actors;
 mod assignors;
-mod crew;
+pub mod crew;
 mod limits;
-mod membership;
+pub mod membership;
 mod migration;
 mod offsets;
 mod simulation;

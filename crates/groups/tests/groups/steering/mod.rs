@@ -6,4 +6,4 @@ mod moves;
 mod sharing;
 mod simulation;
 mod survey;
-mod team;
+pub mod team;

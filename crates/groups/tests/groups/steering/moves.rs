@@ -256,7 +256,7 @@ fn steering_and_its_record_end_with_the_last_member() {
 #[test]
 fn a_group_record_from_a_release_without_steering_ends_it() {
     let mut team = Team::steered("range");
-    let group = team.stage.log.iter().rfind(|record| record.key.starts_with(&[0, 2])).cloned();
+    let group = team.stage.log.iter().rfind(|entry| entry.is_classic_group()).cloned();
     team.stage.log.extend(group);
     team.stage.fail_over();
     assert!(team.roster().is_settled && !team.roster().is_steered);
