@@ -10,7 +10,16 @@ import (
 	"carril/tests/bench/internal/rig"
 )
 
-const loadedMemory = "memory-loaded"
+const (
+	loadedMemory = "memory-loaded"
+	exactlyOnce  = "exactly-once"
+)
+
+// These take out waits that would say nothing of either broker, and give both cleaners the same
+// buffer. Kafka's is 128 MiB by default, and clearing it for each partition would count against it.
+var exactlyOnceSettings = []string{
+	"group.initial.rebalance.delay.ms=0", "log.cleaner.backoff.ms=250", "log.cleaner.dedupe.buffer.size=33554432",
+}
 
 func catalog(opts options) []suite {
 	return []suite{
@@ -21,6 +30,10 @@ func catalog(opts options) []suite {
 		{name: "steady", nodes: 3, rounds: 1, steps: steadySteps(opts.scale, opts.soak), onlyFor: rig.CarrilName},
 		// For -baseline. The difference is small, so it takes many rounds to tell it from noise.
 		{name: "metering", nodes: 1, rounds: cmp.Or(opts.rounds, 9), steps: meteringSteps(opts.scale)},
+		{name: exactlyOnce, nodes: 1, rounds: cmp.Or(opts.rounds, 3), steps: exactlyOnceSteps(opts), settings: exactlyOnceSettings},
+		{name: exactlyOnce, nodes: 3, rounds: cmp.Or(opts.rounds, 3), steps: []step{transactionStep("txn-3", opts.scale, 500)}},
+		{name: exactlyOnce, nodes: 1, rounds: 1, steps: commitSteps(opts.scale), onlyFor: rig.CarrilName},
+		{name: "route", nodes: 1, rounds: cmp.Or(opts.rounds, 3), steps: routeSteps(opts.scale), onlyFor: rig.CarrilName},
 	}
 }
 
@@ -63,6 +76,42 @@ func meteringSteps(s scale) []step {
 		warm(s.produceCost(smallBatches(volume).withKeys()), figure{"keyed-16k", "CPU s/GiB", goal}),
 		warm(s.produceCost(tinyRecords(volume/4).withKeys()), figure{"keyed-lz4", "CPU s/GiB", goal}),
 		warm(s.requestCost(singles), figure{"keyed-request", "CPU µs", goal}),
+	}
+}
+
+func exactlyOnceSteps(opts options) []step {
+	s := opts.scale
+	return []step{
+		transactionStep("txn", s, 1000),
+		warm(s.compactionCost(newUpdates(s.count(gib))), figure{"compact", "CPU s/GiB", ratio(0.7)}),
+		warm(joinTimes(opts.Options, s.count(5000)), figure{"streams-run", "s", ratio(1)}, figure{"streams-restore", "s", ratio(1)}),
+	}
+}
+
+func transactionStep(name string, s scale, count int) step {
+	st := warm(transactionTime(s.count(count)), figure{name, "ms at p99", ratio(0.5)}, figure{name + "-median", "ms", target{}})
+	st.rehearsal = transactionsFor(s.duration(15 * time.Second))
+	return st
+}
+
+// The segment that is being written is never compacted, and it closes at 100 MiB.
+func commitSteps(s scale) []step {
+	return []step{once(restartAfterCommits(s.count(10_000)),
+		figure{"offsets-size", "MiB after the commits", atMost(101)},
+		figure{"restart-none", "s to first OffsetFetch", target{}},
+		figure{"restart-commits", "s to first OffsetFetch", target{}},
+		figure{"restart-extra", "s more after the commits", atMost(0.1)},
+	)}
+}
+
+func routeSteps(s scale) []step {
+	records := s.count(400_000)
+	return []step{
+		cold(s.routeDelay(5000, 4*time.Second), figure{"route-p99", "ms added", atMost(10)},
+			figure{"source-p99", "ms end to end", target{}}, figure{"target-p99", "ms end to end", target{}}),
+		cold(s.routeThroughput(backlogOf(5*records)), figure{"route-copy", "records/CPU s", atLeast(500_000)}),
+		once(routeMemory(backlogOf(records), backlogOf(10*records)), figure{"route-memory", "anonymous MiB", target{}},
+			figure{"route-memory-10x", "anonymous MiB", target{}}, figure{"route-growth", "times the memory", atMost(1.1)}),
 	}
 }
 

@@ -26,6 +26,16 @@ func (c *cluster) restart(nodes ...*rig.Node) error {
 	return c.Start(nodes...)
 }
 
+// bounce stops the nodes cleanly and starts them again, without waiting for them.
+func (c *cluster) bounce(ctx context.Context) error {
+	for _, n := range c.Nodes {
+		if err := n.Terminate(ctx); err != nil {
+			return err
+		}
+	}
+	return c.restart(c.Nodes...)
+}
+
 // awaitIdle waits until the cluster is ready and done with the work of starting.
 func (c *cluster) awaitIdle(ctx context.Context) error {
 	if err := c.AwaitReady(ctx); err != nil {

@@ -26,24 +26,29 @@ const (
 	ofCarril basis = "carril"
 )
 
-// A target is an upper limit on Carril's figure, or on its ratio to Kafka's. The zero one is none.
+// A target is a limit on Carril's figure, or on its ratio to Kafka's. The zero one is none.
 type target struct {
-	Of    basis   `json:"of"`
-	Limit float64 `json:"at_most"`
+	Of      basis    `json:"of"`
+	AtMost  *float64 `json:"at_most,omitzero"`
+	AtLeast *float64 `json:"at_least,omitzero"`
 }
 
-func ratio(limit float64) target  { return target{Of: ofRatio, Limit: limit} }
-func atMost(limit float64) target { return target{Of: ofCarril, Limit: limit} }
+func ratio(limit float64) target   { return target{Of: ofRatio, AtMost: &limit} }
+func atMost(limit float64) target  { return target{Of: ofCarril, AtMost: &limit} }
+func atLeast(limit float64) target { return target{Of: ofCarril, AtLeast: &limit} }
 
 func (t target) String() string {
-	if t.Of == "" {
-		return absent
+	switch {
+	case t.AtMost != nil:
+		return fmt.Sprintf("%s <= %g", t.Of, *t.AtMost)
+	case t.AtLeast != nil:
+		return fmt.Sprintf("%s >= %g", t.Of, *t.AtLeast)
 	}
-	return fmt.Sprintf("%s <= %g", t.Of, t.Limit)
+	return absent
 }
 
 func (t target) judge(value float64) string {
-	if value <= t.Limit {
+	if t.AtMost != nil && value <= *t.AtMost || t.AtLeast != nil && value >= *t.AtLeast {
 		return met
 	}
 	return missed

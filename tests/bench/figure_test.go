@@ -33,3 +33,10 @@ func TestAnAbsoluteTargetLooksAtCarrilAlone(t *testing.T) {
 	expect(t, newRow(f, nil, rounds(1)).Verdict, met)
 	expect(t, newRow(f, rounds(1), nil).Verdict, "")
 }
+
+func TestAFloorIsMissedFromBelow(t *testing.T) {
+	f := figure{"copy", "records", atLeast(500_000)}
+	expect(t, newRow(f, nil, rounds(499_999)).Verdict, missed)
+	expect(t, newRow(f, nil, rounds(500_000)).Verdict, met)
+	expect(t, f.target.String(), "carril >= 500000")
+}

@@ -11,31 +11,17 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"log"
 	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 	"time"
 
 	"carril/tests/bench/internal/rig"
 )
 
-func main() {
-	log.SetFlags(log.Ltime)
-	if err := run(); err != nil {
-		fmt.Fprintln(os.Stderr, "bench:", err)
-		os.Exit(1)
-	}
-}
+func main() { rig.Main("bench", run) }
 
-func run() error {
-	ctx, stop := signal.NotifyContext(context.Background(),
-		syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-	defer stop()
-
-	opts, err := parseOptions(os.Args[1:])
+func run(ctx context.Context, args []string) error {
+	opts, err := parseOptions(args)
 	if err != nil {
 		return err
 	}
@@ -65,7 +51,7 @@ func runSuites(ctx context.Context, suites []suite, brokers []rig.Broker) ([]rep
 	for _, s := range suites {
 		began := time.Now()
 		rows, err := s.run(ctx, brokers)
-		r := report{Suite: s.name, Against: against, Seconds: time.Since(began).Seconds(), Rows: rows}
+		r := report{Suite: s.name, Nodes: s.nodes, Against: against, Seconds: time.Since(began).Seconds(), Rows: rows}
 		reports = append(reports, r)
 		failures = errors.Join(failures, r.print(os.Stdout), err)
 		if ctx.Err() != nil {

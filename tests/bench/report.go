@@ -16,6 +16,7 @@ const absent = "-"
 
 type report struct {
 	Suite   string  `json:"suite"`
+	Nodes   int     `json:"nodes"`
 	Against string  `json:"against"`
 	Seconds float64 `json:"seconds"`
 	Rows    []row   `json:"figures"`
@@ -26,7 +27,7 @@ func (r report) print(to io.Writer) error {
 		return nil
 	}
 	table := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "\n%s (%.0f s)\n", r.Suite, r.Seconds)
+	fmt.Fprintf(table, "\n%s (nodes: %d, %.0f s)\n", r.Suite, r.Nodes, r.Seconds)
 	fmt.Fprintf(table, "figure\tunit\t%s\tCarril\tratio (spread)\twall s %[1]s/Carril\ttarget\tverdict\n", r.Against)
 	for _, row := range r.Rows {
 		fmt.Fprintln(table, strings.Join(row.cells(), "\t"))

@@ -32,3 +32,11 @@ func ratioSpread(over, under []float64) (low, high float64) {
 	}
 	return low, high
 }
+
+func differences(later, earlier []float64) []float64 {
+	gaps := make([]float64, len(later))
+	for i := range gaps {
+		gaps[i] = later[i] - earlier[i]
+	}
+	return gaps
+}

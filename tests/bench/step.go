@@ -45,6 +45,8 @@ type step struct {
 	figures   []figure
 	summarize func([]float64) float64
 	limit     time.Duration
+	// rehearsal, if any, starts Kafka's warm-up where a round is too short to get its code compiled.
+	rehearsal measurement
 }
 
 func once(m measurement, figures ...figure) step { return newStep(singleRound, m, figures) }
@@ -83,6 +85,9 @@ func (s step) warmUp(ctx context.Context, c *cluster) error {
 	if s.regime != warmedRounds || c.Broker.Name() != rig.KafkaName {
 		return nil
 	}
+	if err := s.rehearse(ctx, c); err != nil {
+		return err
+	}
 	var costs []float64
 	for !isFlat(costs) || c.warmRounds < fewestWarmRounds {
 		if len(costs) == mostWarmRounds {
@@ -99,6 +104,15 @@ func (s step) warmUp(ctx context.Context, c *cluster) error {
 	return nil
 }
 
+func (s step) rehearse(ctx context.Context, c *cluster) error {
+	if s.rehearsal == nil {
+		return nil
+	}
+	s.measure = s.rehearsal
+	_, err := s.round(ctx, c, "rehearsal")
+	return err
+}
+
 func (s step) round(ctx context.Context, c *cluster, label string) ([]reading, error) {
 	limited, cancel := context.WithTimeout(ctx, s.limit)
 	defer cancel()
@@ -107,7 +121,7 @@ func (s step) round(ctx context.Context, c *cluster, label string) ([]reading, e
 		return nil, fmt.Errorf("%s of %s: %w", s.figures[0].name, c.Broker.Name(), err)
 	}
 	for i, f := range s.figures {
-		log.Printf("%-6s %-17s %-8s %8s %s", c.Broker.Name(), f.name, label, number(readings[i].Value), f.unit)
+		log.Printf("%-6s %-17s %-9s %8s %s", c.Broker.Name(), f.name, label, number(readings[i].Value), f.unit)
 	}
 	return readings, nil
 }

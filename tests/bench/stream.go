@@ -23,9 +23,10 @@ const (
 
 // A stream is an endless numbered sequence of records, dealt to the partitions in runs.
 type stream struct {
-	values  [][]byte
-	run     int
-	hasKeys bool
+	values [][]byte
+	run    int
+	// keyOf gives the number in a record's key. Records have no key if it is nil.
+	keyOf func(index int) int
 }
 
 func newStream(valueSize, run int) stream {
@@ -40,16 +41,30 @@ func newStream(valueSize, run int) stream {
 // uniform has one value only, for writers that race each other.
 func (s stream) uniform() stream { return stream{values: s.values[:1], run: s.run} }
 
-func (s stream) keyed() stream { return stream{values: s.values, run: s.run, hasKeys: true} }
+// keyed gives each record a key of its own.
+func (s stream) keyed() stream {
+	s.keyOf = func(index int) int { return index }
+	return s
+}
 
 func (s stream) value(index int) []byte { return s.values[index%len(s.values)] }
 
-func (s stream) record(index int) *kgo.Record {
-	record := &kgo.Record{Partition: int32(index / s.run % partitions), Value: s.value(index)}
-	if s.hasKeys {
-		record.Key = fmt.Appendf(nil, "%0*d", keySize, index)
+func (s stream) partition(index int) int { return index / s.run % partitions }
+
+func (s stream) key(index int) []byte {
+	if s.keyOf == nil {
+		return nil
 	}
-	return record
+	return fmt.Appendf(nil, "%0*d", keySize, s.keyOf(index))
+}
+
+func (s stream) record(index int) *kgo.Record {
+	return &kgo.Record{Partition: int32(s.partition(index)), Key: s.key(index), Value: s.value(index)}
+}
+
+// matches tells whether a record has the key and value of the one with that number.
+func (s stream) matches(index int, r *kgo.Record) bool {
+	return bytes.Equal(r.Key, s.key(index)) && bytes.Equal(r.Value, s.value(index))
 }
 
 // indexAt is the number of the record that belongs at an offset.
@@ -71,8 +86,8 @@ func jsonLike(random *rand.Rand, size int) []byte {
 // An audit checks that what is read is the first `want` records of a stream, each once, in order.
 type audit struct {
 	stream
-	want, seen int
-	next       [partitions]int64
+	want int
+	next [partitions]int64
 }
 
 // admit returns the record's number in the stream.
@@ -81,10 +96,9 @@ func (a *audit) admit(r *kgo.Record) (int, error) {
 		return 0, fmt.Errorf("partition %d gave offset %d where %d was due", r.Partition, r.Offset, due)
 	}
 	index := a.indexAt(r.Partition, r.Offset)
-	if index >= a.want || !bytes.Equal(r.Value, a.value(index)) {
+	if index >= a.want || !a.matches(index, r) {
 		return 0, fmt.Errorf("partition %d holds at offset %d a record that was not written there", r.Partition, r.Offset)
 	}
 	a.next[r.Partition]++
-	a.seen++
 	return index, nil
 }

@@ -20,13 +20,17 @@ func stored(s stream, indexes ...int) []*kgo.Record {
 }
 
 func admitted(s stream, want int, records []*kgo.Record) int {
-	a := audit{stream: s, want: want}
-	for _, r := range records {
-		if _, err := a.admit(r); err != nil {
-			break
+	return passing((&audit{stream: s, want: want}).admit, records)
+}
+
+// passing counts the records up to the first that is refused.
+func passing(admit auditor, records []*kgo.Record) int {
+	for i, r := range records {
+		if _, err := admit(r); err != nil {
+			return i
 		}
 	}
-	return a.seen
+	return len(records)
 }
 
 func TestAnAuditAcceptsWhatWasWritten(t *testing.T) {

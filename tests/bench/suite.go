@@ -13,27 +13,31 @@ import (
 	"carril/tests/bench/internal/rig"
 )
 
+// A suite that needs clusters of several kinds has an entry for each, under one name.
 type suite struct {
 	name   string
 	nodes  int
 	rounds int
 	steps  []step
+	// settings are given to both brokers.
+	settings []string
 	// onlyFor names the broker that runs alone whenever it is among those chosen.
 	onlyFor string
 }
 
 func selectSuites(opts options) ([]suite, error) {
-	all := catalog(opts)
 	var chosen []suite
 	var figures []string
 	for _, name := range opts.suites {
-		i := slices.IndexFunc(all, func(s suite) bool { return s.name == name })
-		if i < 0 {
+		parts := slices.DeleteFunc(catalog(opts), func(s suite) bool { return s.name != name })
+		if len(parts) == 0 {
 			return nil, fmt.Errorf("unknown suite %q; see -help", name)
 		}
-		figures = append(figures, all[i].figureNames()...)
-		if s := all[i].narrowedTo(opts.only); len(s.steps) > 0 {
-			chosen = append(chosen, s)
+		for _, part := range parts {
+			figures = append(figures, part.figureNames()...)
+			if s := part.narrowedTo(opts.only); len(s.steps) > 0 {
+				chosen = append(chosen, s)
+			}
 		}
 	}
 	return chosen, checkKnown(opts.only, figures)
@@ -117,6 +121,7 @@ func (s suite) layOut(brokers []rig.Broker, dir string, abort context.CancelCaus
 		if err != nil {
 			return nil, err
 		}
+		c.Configure(s.settings)
 		clusters = append(clusters, &cluster{Cluster: c})
 	}
 	return clusters, nil

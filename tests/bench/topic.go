@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"os"
 	"path/filepath"
 	"strconv"
 	"sync/atomic"
@@ -88,19 +89,54 @@ func (t topic) describe(ctx context.Context, n *rig.Node) ([]kmsg.MetadataRespon
 
 // expectStored fails unless the partitions' end offsets add up to want.
 func (t topic) expectStored(ctx context.Context, want int) error {
-	var ends kadm.ListedOffsets
-	err := t.withAdmin(func(admin *kadm.Client) error {
-		return rig.Await(ctx, "the end offsets of "+t.name, func() (err error) {
-			ends, err = admin.ListEndOffsets(ctx, t.name)
-			return errors.Join(err, ends.Error())
-		})
+	var stored int
+	err := t.withAdmin(func(admin *kadm.Client) (err error) {
+		stored, err = t.stored(ctx, admin)
+		return err
 	})
-	stored := 0
-	ends.Each(func(end kadm.ListedOffset) { stored += int(end.Offset) })
 	if err == nil && stored != want {
 		return fmt.Errorf("%s holds %d records, but %d were acknowledged", t.name, stored, want)
 	}
 	return err
+}
+
+func (t topic) ends(ctx context.Context, admin *kadm.Client) (ends kadm.ListedOffsets, err error) {
+	err = rig.Await(ctx, "the end offsets of "+t.name, func() (err error) {
+		ends, err = admin.ListEndOffsets(ctx, t.name)
+		return errors.Join(err, ends.Error())
+	})
+	return ends, err
+}
+
+// stored is the sum of the end offsets.
+func (t topic) stored(ctx context.Context, admin *kadm.Client) (total int, err error) {
+	ends, err := t.ends(ctx, admin)
+	ends.Each(func(end kadm.ListedOffset) { total += int(end.Offset) })
+	return total, err
+}
+
+func (t topic) configure(ctx context.Context, name, value string) error {
+	return t.withAdmin(func(admin *kadm.Client) error {
+		answers, err := admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: name, Value: &value}}, t.name)
+		if err == nil {
+			err = answers[0].Err
+		}
+		if err != nil {
+			return fmt.Errorf("setting %s of %s: %w", name, t.name, err)
+		}
+		return nil
+	})
+}
+
+// segments sums up the first node's files of records. Both brokers name them alike.
+func (t topic) segments() (count int, bytes int64) {
+	paths, _ := filepath.Glob(filepath.Join(t.Nodes[0].DataDir(), t.name+"-*", "*.log")) // Only a bad pattern fails.
+	for _, path := range paths {
+		if file, err := os.Stat(path); err == nil { // The cleaner may have just removed it.
+			count, bytes = count+1, bytes+file.Size()
+		}
+	}
+	return count, bytes
 }
 
 // delete waits for the files to go, so that their removal does not run into the next round.

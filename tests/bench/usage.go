@@ -3,7 +3,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -17,6 +19,7 @@ import (
 
 const (
 	settleSlice   = 125 * time.Millisecond
+	memorySlice   = 5 * time.Millisecond
 	longestSettle = 10 * time.Second
 	// A node is quiet while it uses less than this share of a core.
 	quietShare = 0.08
@@ -102,6 +105,33 @@ func (c *cluster) cost(ctx context.Context, aftermath time.Duration, work func()
 	wall := time.Since(began)
 	after, err := c.settle(ctx, aftermath)
 	return reading{Value: stats.Sum(during) + after, Wall: wall.Seconds()}, err
+}
+
+// watch looks until done says so, seldom enough that the looking costs a broker next to nothing.
+func watch(ctx context.Context, what string, done func() (bool, error)) error {
+	for {
+		if over, err := done(); over || err != nil {
+			return err
+		}
+		if err := rig.Pause(ctx, settleSlice); err != nil {
+			return fmt.Errorf("waiting for %s: %w", what, err)
+		}
+	}
+}
+
+// peakMemoryDuring returns the most anonymous MiB that the first node holds while work runs.
+func (c *cluster) peakMemoryDuring(work func() error) (peak float64, err error) {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	for ticks := time.Tick(memorySlice); ; {
+		select {
+		case failure := <-done:
+			return peak, errors.Join(failure, err)
+		case <-ticks:
+			held, unread := anonymousMiB(c.Nodes[0].Process.Pid)
+			peak, err = max(peak, held), cmp.Or(err, unread)
+		}
+	}
 }
 
 // memoryPerNode is a measurement: the mean anonymous MiB of the nodes.

@@ -4,10 +4,7 @@ package main
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"math"
-	"net/http"
 	"slices"
 	"time"
 
@@ -15,8 +12,6 @@ import (
 )
 
 const (
-	apiTimeout = 5 * time.Second
-
 	hotPoll  = 250 * time.Millisecond
 	hotWatch = 30 * time.Second
 	// The key is to be named this many seconds after the shift, and its share to be this close.
@@ -47,7 +42,7 @@ func (t topic) decisions(ctx context.Context, c clock, group string) []decision 
 		return nil
 	}
 	var history struct{ Decisions []decision }
-	if err := t.get(ctx, "/api/v1/balance/history", &history); err != nil {
+	if err := t.Get(ctx, "/api/v1/balance/history", &history); err != nil {
 		t.logf("%v", err)
 	}
 	wanted := slices.DeleteFunc(history.Decisions, func(d decision) bool { return d.Group != group })
@@ -95,29 +90,11 @@ func (t topic) keyShare(ctx context.Context, key string) (float64, error) {
 			Share      float64
 		}
 	}
-	err := t.get(ctx, "/api/v1/hot", &hot)
+	err := t.Get(ctx, "/api/v1/hot", &hot)
 	for _, listed := range hot.Keys {
 		if listed.Topic == t.name && listed.Key == key {
 			return listed.Share, err
 		}
 	}
 	return 0, err
-}
-
-func (t topic) get(ctx context.Context, path string, into any) error {
-	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+t.Nodes[0].HTTPAddr+path, nil)
-	if err != nil {
-		return err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s answers %s", path, response.Status)
-	}
-	return json.NewDecoder(response.Body).Decode(into)
 }

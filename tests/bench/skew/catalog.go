@@ -11,6 +11,7 @@ import (
 
 const (
 	headlineGroupCase = "hot"
+	headlineRouteCase = "route"
 	headlineNodeCase  = "leaders"
 
 	wanderPeriod = time.Minute
@@ -38,6 +39,10 @@ var groupCases = []groupCase{
 		laterShifts: []time.Duration{wanderPeriod, 2 * wanderPeriod},
 	},
 	{label: label{"key", "One key at 90%"}, traffic: oneHotSlot(), hotKey: "celebrity"},
+	{
+		label: label{headlineRouteCase, "One key at 90%, with a route on Carril"}, traffic: oneHotSlot(), hotKey: "celebrity",
+		hotRate: 100, targets: groupTargets{backlog: backlogGone, delay: atMost(1), redelivered: atMost(0)},
+	},
 	{label: label{"even", "Even traffic"}, traffic: even(groupRate), targets: staysPut},
 	{label: label{"bursts", "Short bursts"}, traffic: bursts(), targets: staysPut},
 	{label: label{"overload", "Everyone lags"}, traffic: even(2 * groupRate), targets: staysPut},

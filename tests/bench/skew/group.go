@@ -25,18 +25,19 @@ const (
 
 	groupLeadIn      = 30 * time.Second
 	keysPerPartition = 1000
-	entryFormat      = "%d %d "
+	entryFormat      = "%d %d %d "
 )
 
 // padding brings a value to about 100 bytes.
-var padding = strings.Repeat(".", 84)
+var padding = strings.Repeat(".", 82)
 
 type group struct {
 	groupCase
-	topic     topic
-	consumers []*consumer
-	owners    *owners
-	ledger    *ledger
+	// The producer writes to source and the group reads topic. Only a route makes them differ.
+	source, topic topic
+	consumers     []*consumer
+	owners        *owners
+	ledger        *ledger
 	// The clock and the slots are set once the group has formed.
 	clock clock
 	slots []int32
@@ -94,7 +95,11 @@ func (g *group) work(ctx context.Context) error {
 	}
 	tasks.Go(func() error {
 		defer stop()
-		return g.feed().write(ctx, g.topic)
+		err := g.feed().write(ctx, g.source)
+		if g.isRouted() {
+			g.drain(ctx)
+		}
+		return err
 	})
 	return tasks.Wait()
 }
@@ -112,13 +117,13 @@ func (g *group) compose(partition int32, due time.Duration) *kgo.Record {
 	if g.hotKey != "" && partition == g.slots[0] && due >= 0 {
 		key = g.hotKey
 	}
-	value := append(fmt.Appendf(nil, entryFormat, e.number, int64(due)), padding...)
+	value := append(fmt.Appendf(nil, entryFormat, e.partition, e.number, int64(due)), padding...)
 	return &kgo.Record{Partition: partition, Key: []byte(key), Value: value}
 }
 
 func decodeEntry(r *kgo.Record) (entry, error) {
-	e := entry{partition: r.Partition}
-	if _, err := fmt.Sscanf(string(r.Value), entryFormat, &e.number, &e.due); err != nil {
+	var e entry
+	if _, err := fmt.Sscanf(string(r.Value), entryFormat, &e.partition, &e.number, &e.due); err != nil {
 		return e, fmt.Errorf("partition %d holds at offset %d a record that was not written there", r.Partition, r.Offset)
 	}
 	return e, nil

@@ -29,18 +29,19 @@ type groupCase struct {
 	assignment  string // the group's carril.assignment, where the default will not do
 	slowdown    int    // of the first consumer, from the shift on
 	hotKey      string // of every record in the first slot, from the shift on
+	hotRate     int    // of the spread route that the group reads through, if it has one
 	targets     groupTargets
 }
 
-type groupTargets struct{ firstMove, moves, backlog, delay target }
+type groupTargets struct{ firstMove, moves, backlog, delay, redelivered target }
 
 func (c groupCase) shifts() []time.Duration { return append([]time.Duration{0}, c.laterShifts...) }
 func (c groupCase) judgedAt() time.Duration { return slices.Max(c.shifts()) + recoveryTime }
 func (c groupCase) end() time.Duration      { return c.judgedAt() + aftermath }
 
 func (c groupCase) run(ctx context.Context, on *rig.Cluster) (outcome, error) {
-	g := &group{groupCase: c, topic: topic{on, c.Name, groupPartitions}, owners: newOwners(), ledger: newLedger()}
-	if err := g.topic.create(ctx, 1); err != nil {
+	g := &group{groupCase: c, source: topic{on, c.Name, groupPartitions}, owners: newOwners(), ledger: newLedger()}
+	if err := g.createTopics(ctx); err != nil {
 		return outcome{}, err
 	}
 	if c.assignment != "" && g.topic.hasAPI() {
@@ -71,10 +72,16 @@ func (g *group) observe(ctx context.Context) (outcome, error) {
 	if g.explainsHotKey() {
 		result.Figures = slices.Concat(result.Figures, sighting, []figure{advisesSpreading(result.Decisions)})
 	}
+	if g.isRouted() {
+		copies, err := g.accountForCopies(ctx)
+		result.Figures = append(result.Figures, copies...)
+		return result, err
+	}
 	return result, nil
 }
 
-func (g *group) explainsHotKey() bool { return g.hotKey != "" && g.topic.hasAPI() }
+func (g *group) isolatesHotKey() bool { return g.hotKey != "" && g.hotRate == 0 }
+func (g *group) explainsHotKey() bool { return g.isolatesHotKey() && g.topic.hasAPI() }
 
 func (g *group) outcome() outcome {
 	moves, overlaps := g.owners.account()
@@ -87,11 +94,11 @@ func (g *group) outcome() outcome {
 		g.targets.delay.judge("p99 delay after 2 min, s", g.ledger.delay(0.99, judged-delayWindow, judged)),
 		noTarget.judge("peak delay, s", g.ledger.delay(1, 0, secondEnding(g.end()))),
 		atMost(0).count("skipped records", g.ledger.skipped()),
-		noTarget.count("redelivered records", g.ledger.redelivered),
+		g.targets.redelivered.count("redelivered records", g.ledger.redelivered),
 		atMost(0).count("overlaps of ownership", overlaps),
 		atMost(0).count("failed commits", int(g.failedCommits.Load())),
 	}}
-	if g.hotKey != "" {
+	if g.isolatesHotKey() {
 		others := g.owners.heldBy(g.owners.ownerOf(g.slots[0])) - 1
 		result.Figures = append(result.Figures, atMost(0).count("partitions beside the hot one", others))
 	}

@@ -3,13 +3,14 @@
 package main
 
 import (
+	"math"
 	"sync"
 	"time"
 
 	"carril/tests/bench/internal/stats"
 )
 
-// An entry is what a record says of itself. Numbers count up in each partition.
+// An entry is what a record says of itself. Numbers count up in each partition that is written to.
 type entry struct {
 	partition int32
 	number    int
@@ -62,6 +63,16 @@ func (l *ledger) skipped() (count int) {
 		}
 	}
 	return count
+}
+
+// tally counts the records that were issued, and those of them that are not handled.
+func (l *ledger) tally() (issued, waiting int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, arrived := range l.arrivals {
+		issued += arrived
+	}
+	return issued, l.backlog(math.MaxInt)
 }
 
 // backlog counts the records that were due before a second and not handled by then.

@@ -42,6 +42,8 @@ func TestBacklogIsWhatWasDueAndNotYetHandled(t *testing.T) {
 	l.handle(early[0], -100*time.Millisecond)
 	l.handle(early[1], 2500*time.Millisecond)
 	expect(t, [5]int{l.backlog(-1), l.backlog(0), l.backlog(1), l.backlog(2), l.backlog(3)}, [5]int{0, 2, 2, 6, 5})
+	all, waiting := l.tally()
+	expect(t, [2]int{all, waiting}, [2]int{7, 5})
 }
 
 func TestDelayIsOverTheRecordsHandledInAWindow(t *testing.T) {

@@ -12,28 +12,16 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"log"
 	"os"
-	"os/signal"
-	"syscall"
+
+	"carril/tests/bench/internal/rig"
 )
 
-func main() {
-	log.SetFlags(log.Ltime)
-	if err := run(); err != nil {
-		fmt.Fprintln(os.Stderr, "skew:", err)
-		os.Exit(1)
-	}
-}
+func main() { rig.Main("skew", run) }
 
 // run reports the cases that finished, even if others broke.
-func run() error {
-	ctx, stop := signal.NotifyContext(context.Background(),
-		syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-	defer stop()
-
-	opts, err := parseOptions(os.Args[1:])
+func run(ctx context.Context, args []string) error {
+	opts, err := parseOptions(args)
 	if err != nil {
 		return err
 	}

@@ -48,6 +48,8 @@ func (all outcomes) plot(dir string) error {
 		switch c[0].Name {
 		case headlineGroupCase:
 			failures = errors.Join(failures, chart.Headline(filepath.Join(dir, "skew-consumers.svg"), panel, c.panel("", backlogView)))
+		case headlineRouteCase:
+			failures = errors.Join(failures, chart.Headline(filepath.Join(dir, "skew-route.svg"), panel, c.panel("", backlogView)))
 		case headlineNodeCase:
 			failures = errors.Join(failures, chart.Headline(filepath.Join(dir, "skew-nodes.svg"), panel))
 		default:

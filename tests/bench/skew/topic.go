@@ -18,7 +18,7 @@ import (
 	"carril/tests/bench/internal/rig"
 )
 
-// A topic has its case's name, and so has the group that reads it.
+// A topic is named after its case, and the group that reads it has the topic's name.
 type topic struct {
 	*rig.Cluster
 	name       string
@@ -34,6 +34,10 @@ func (t topic) create(ctx context.Context, replicas int) error {
 	if err != nil {
 		return fmt.Errorf("creating the topic: %w", err)
 	}
+	return t.awaitLeaders(ctx)
+}
+
+func (t topic) awaitLeaders(ctx context.Context) error {
 	return t.AwaitEach(ctx, "to know the leaders of "+t.name, func(n *rig.Node) error {
 		_, err := t.leaders(ctx, n)
 		return err

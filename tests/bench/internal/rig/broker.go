@@ -48,7 +48,7 @@ func findBroker(ctx context.Context, name string, opts Options) (Broker, error) 
 		if opts.baseline != "" {
 			return findCarril(BaselineName, opts.baseline, nil)
 		}
-		return findKafka(ctx, opts.root)
+		return opts.findKafka(ctx)
 	case CarrilName:
 		return findCarril(CarrilName, opts.carril, opts.settings)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"os/exec"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -30,11 +31,11 @@ func (c carril) Name() string { return c.name }
 func (carril) prepare(context.Context, *Node, []*Node) error { return nil }
 
 func (c carril) command(n *Node, all []*Node) *exec.Cmd {
-	args := []string{"serve", "--data-dir", n.DataDir(), "--listen", n.addr, "--http", n.HTTPAddr}
+	args := []string{"serve", "--data-dir", n.DataDir(), "--listen", n.addr, "--http", n.httpAddr}
 	if len(all) > 1 {
 		args = append(args, "--node-id", strconv.Itoa(int(n.ID)), "--peer-listen", n.peerAddr, "--voters", voters(all))
 	}
-	for _, setting := range c.settings {
+	for _, setting := range slices.Concat(n.settings, c.settings) {
 		args = append(args, "--set", setting)
 	}
 	return exec.Command(c.binary, args...)
@@ -44,20 +45,6 @@ func (c carril) command(n *Node, all []*Node) *exec.Cmd {
 func (carril) Aftermath() time.Duration { return 5500 * time.Millisecond }
 
 func (carril) checkReady(ctx context.Context, n *Node) error {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+n.HTTPAddr+"/readyz", nil)
-	if err != nil {
-		return err
-	}
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("/readyz answers %s", response.Status)
-	}
-	return nil
+	_, err := n.call(ctx, http.MethodGet, "/readyz", nil)
+	return err
 }

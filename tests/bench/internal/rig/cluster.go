@@ -24,7 +24,7 @@ func NewCluster(b Broker, size int, dir string, ports *PortPicker, abort context
 	c := &Cluster{Broker: b, abort: abort}
 	for id := int32(1); id <= int32(size); id++ {
 		n := &Node{ID: id, brokerName: b.Name(), Dir: filepath.Join(dir, fmt.Sprint(b.Name(), "-", id))}
-		for _, addr := range []*string{&n.addr, &n.peerAddr, &n.HTTPAddr} {
+		for _, addr := range []*string{&n.addr, &n.peerAddr, &n.httpAddr} {
 			var err error
 			if *addr, err = ports.freeAddr(); err != nil {
 				return nil, err
@@ -33,6 +33,13 @@ func NewCluster(b Broker, size int, dir string, ports *PortPicker, abort context
 		c.Nodes = append(c.Nodes, n)
 	}
 	return c, nil
+}
+
+// Configure gives the nodes NAME=VALUE settings, from their next empty start on.
+func (c *Cluster) Configure(settings []string) {
+	for _, n := range c.Nodes {
+		n.settings = settings
+	}
 }
 
 // StartEmpty starts every node on a new data directory, without waiting for them.

@@ -23,6 +23,7 @@ var jvmFlags = []string{
 }
 
 // The two delays let a deleted topic leave the disk before the next round; at 0 Kafka spins.
+// The backoff is how long a write waits for the transaction before it to end; by default 20 ms.
 const kafkaProperties = `process.roles=broker,controller
 node.id=%[1]d
 listeners=PLAINTEXT://%[2]s,CONTROLLER://%[3]s
@@ -37,6 +38,7 @@ share.coordinator.state.topic.replication.factor=%[6]d
 share.coordinator.state.topic.min.isr=%[7]d
 log.segment.delete.delay.ms=1000
 log.initial.task.delay.ms=1000
+add.partitions.to.txn.retry.backoff.ms=1
 `
 
 type kafka struct {
@@ -44,20 +46,25 @@ type kafka struct {
 	classPath string
 }
 
-func findKafka(ctx context.Context, root string) (Broker, error) {
-	home, err := kafkaScript(ctx, root, "java-home.sh")
+// JavaHome is that of the newest JDK.
+func (o Options) JavaHome(ctx context.Context) (string, error) {
+	return o.kafkaScript(ctx, "java-home.sh")
+}
+
+func (o Options) findKafka(ctx context.Context) (Broker, error) {
+	home, err := o.JavaHome(ctx)
 	if err != nil {
 		return nil, err
 	}
-	libs, err := kafkaScript(ctx, root, "install.sh")
+	libs, err := o.kafkaScript(ctx, "install.sh")
 	if err != nil {
 		return nil, err
 	}
 	return kafka{java: filepath.Join(home, "bin", "java"), classPath: filepath.Join(libs, "*")}, nil
 }
 
-func kafkaScript(ctx context.Context, root, name string) (string, error) {
-	cmd := exec.CommandContext(ctx, filepath.Join(root, "tests", "kafka", name))
+func (o Options) kafkaScript(ctx context.Context, name string) (string, error) {
+	cmd := exec.CommandContext(ctx, o.Path("tests/kafka/"+name))
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	if err != nil {
@@ -70,7 +77,7 @@ func (kafka) Name() string { return KafkaName }
 
 func (k kafka) prepare(ctx context.Context, n *Node, all []*Node) error {
 	properties := fmt.Sprintf(kafkaProperties,
-		n.ID, n.addr, n.peerAddr, voters(all), n.DataDir(), len(all), Majority(len(all)))
+		n.ID, n.addr, n.peerAddr, voters(all), n.DataDir(), len(all), Majority(len(all))) + strings.Join(n.settings, "\n")
 	if err := os.WriteFile(propertiesFile(n), []byte(properties), 0o600); err != nil {
 		return err
 	}

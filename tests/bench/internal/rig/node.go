@@ -22,7 +22,8 @@ type Node struct {
 	ID                       int32
 	brokerName               string
 	Dir                      string
-	addr, peerAddr, HTTPAddr string
+	addr, peerAddr, httpAddr string
+	settings                 []string // NAME=VALUE, the same for both brokers
 	Process                  *Process // the latest one; nil before the first start
 }
 

@@ -52,11 +52,14 @@ func (o *Options) Anchor(paths ...*string) (err error) {
 	}
 	for _, path := range append(paths, &o.carril, &o.baseline) {
 		if *path != "" && !filepath.IsAbs(*path) {
-			*path = filepath.Join(o.root, *path)
+			*path = o.Path(*path)
 		}
 	}
 	return nil
 }
+
+// Path locates a file of the repository.
+func (o Options) Path(relative string) string { return filepath.Join(o.root, relative) }
 
 func repositoryRoot() (string, error) {
 	dir, err := os.Getwd()
