@@ -1,18 +1,39 @@
 //! ApiVersions: what this broker speaks.
 
 use carril_wire::ErrorCode;
-use kafka_protocol::messages::api_versions_response::ApiVersion;
+use kafka_protocol::messages::api_versions_response::{
+    ApiVersion, FinalizedFeatureKey, SupportedFeatureKey,
+};
 use kafka_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse};
 use kafka_protocol::protocol::Request;
 
+use super::fields::size;
 use super::{APIS, Api};
 use crate::call::{Answer, Call, Handler};
+
+/// A feature's name and its only level, which no operator has to set.
+type Feature = (&'static str, i16);
+
+/// The consumer protocol (KIP-848).
+const GROUPS: Feature = ("group.version", 1);
+/// Clients that see it finalized use transactions v2 (KIP-890).
+const TRANSACTIONS: Feature = ("transaction.version", 2);
 
 impl Handler for ApiVersionsRequest {
     const NAME: &str = "ApiVersions";
 
-    async fn serve(self, _: Call) -> Answer<Self> {
-        Answer::Now(ApiVersionsResponse::default().with_api_keys(APIS.iter().map(range).collect()))
+    async fn serve(self, call: Call) -> Answer<Self> {
+        // Read first: clients keep the features of the highest epoch, and ignore an equal one.
+        let epoch = size(call.view().image.version());
+        let transactions = call.broker().offers_transactions_v2().then_some(TRANSACTIONS);
+        let in_force = [GROUPS].into_iter().chain(transactions);
+        Answer::Now(
+            ApiVersionsResponse::default()
+                .with_api_keys(APIS.iter().map(range).collect())
+                .with_supported_features([GROUPS, TRANSACTIONS].map(supported).into())
+                .with_finalized_features_epoch(epoch)
+                .with_finalized_features(in_force.map(finalized).collect()),
+        )
     }
 
     fn codes(response: &ApiVersionsResponse) -> impl Iterator<Item = i16> {
@@ -25,6 +46,16 @@ impl Handler for ApiVersionsRequest {
         let response = ApiVersionsResponse::default().with_api_keys(own);
         Some(response.with_error_code(ErrorCode::UnsupportedVersion.code()))
     }
+}
+
+fn supported((name, level): Feature) -> SupportedFeatureKey {
+    let feature = SupportedFeatureKey::default().with_name(name.into());
+    feature.with_min_version(level).with_max_version(level)
+}
+
+fn finalized((name, level): Feature) -> FinalizedFeatureKey {
+    let feature = FinalizedFeatureKey::default().with_name(name.into());
+    feature.with_min_version_level(level).with_max_version_level(level)
 }
 
 fn range(api: &Api) -> ApiVersion {

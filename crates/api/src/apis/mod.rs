@@ -9,6 +9,7 @@ mod groups;
 mod lookup;
 mod records;
 mod topics;
+mod transactions;
 mod walk;
 
 use std::sync::Arc;
@@ -35,6 +36,10 @@ pub(crate) static APIS: &[Api] = &[
     Api::of::<HeartbeatRequest>(),
     Api::of::<LeaveGroupRequest>(),
     Api::of::<SyncGroupRequest>(),
+    Api::of::<EndTxnRequest>(),
+    Api::of::<AddPartitionsToTxnRequest>().advertised_to(transactions::LAST_ADD_PARTITIONS_VERSION),
+    Api::of::<TxnOffsetCommitRequest>(),
+    Api::of::<AddOffsetsToTxnRequest>(),
     Api::of::<DescribeGroupsRequest>(),
     Api::of::<ListGroupsRequest>(),
     Api::of::<ApiVersionsRequest>(),
@@ -43,6 +48,7 @@ pub(crate) static APIS: &[Api] = &[
     Api::of::<DeleteRecordsRequest>(),
     Api::of::<InitProducerIdRequest>(),
     Api::of::<OffsetForLeaderEpochRequest>(),
+    Api::of::<WriteTxnMarkersRequest>(),
     Api::of::<DescribeConfigsRequest>(),
     Api::of::<AlterConfigsRequest>(),
     Api::of::<DescribeLogDirsRequest>(),
@@ -55,7 +61,10 @@ pub(crate) static APIS: &[Api] = &[
     Api::of::<OffsetDeleteRequest>(),
     Api::of::<DescribeQuorumRequest>(),
     Api::of::<DescribeClusterRequest>(),
+    Api::of::<DescribeProducersRequest>(),
     Api::of::<UnregisterBrokerRequest>(),
+    Api::of::<DescribeTransactionsRequest>(),
+    Api::of::<ListTransactionsRequest>(),
     Api::of::<ConsumerGroupHeartbeatRequest>(),
     Api::of::<ConsumerGroupDescribeRequest>(),
     Api::of::<ListConfigResourcesRequest>(),
@@ -92,6 +101,11 @@ impl Api {
 
     const fn advertised_from(mut self, min: i16) -> Self {
         self.advertised.min = min;
+        self
+    }
+
+    const fn advertised_to(mut self, max: i16) -> Self {
+        self.advertised.max = max;
         self
     }
 }

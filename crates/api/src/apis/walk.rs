@@ -6,7 +6,7 @@ use carril_wire::{ErrorCode, Refusal};
 use futures_util::future::join_all;
 use kafka_protocol::messages::TopicName;
 
-use super::fields::invalid_request;
+use super::fields::{invalid_request, text};
 
 /// The most calls that one request has under way at once.
 const WAVE: usize = 256;
@@ -68,6 +68,14 @@ impl<T> Walk<T> {
     ) -> Vec<R> {
         let each = |all: Vec<_>| all.into_iter().map(|(index, value)| partition(index, value));
         self.0.into_iter().map(|(name, all)| topic(name, each(all).collect())).collect()
+    }
+}
+
+impl Walk<()> {
+    /// Has each partition once, so that repeating one cannot multiply the work or the reply.
+    pub fn merging(topics: impl IntoIterator<Item = (TopicName, Vec<i32>)>) -> Self {
+        let topics = merged(topics).into_iter();
+        Self::new(topics.map(|(name, all)| (text(name), all.into_iter().map(|index| (index, ())))))
     }
 }
 

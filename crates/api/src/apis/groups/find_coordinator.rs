@@ -1,13 +1,12 @@
-//! FindCoordinator: which node serves a group.
+//! FindCoordinator: which node serves a group or a transactional id.
 
-use carril_wire::{ErrorCode, Refusal};
+use carril_wire::{ErrorCode, NodeId, Refusal};
 use kafka_protocol::messages::find_coordinator_response::Coordinator;
 use kafka_protocol::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
 use kafka_protocol::protocol::StrBytes;
 
 use crate::apis::fields::{code, invalid_request, message};
 use crate::apis::lookup::{self, Endpoint};
-use crate::apis::records::no_transactions;
 use crate::apis::walk::{distinct, in_waves};
 use crate::call::{Answer, Call, Handler};
 
@@ -44,10 +43,11 @@ impl Handler for FindCoordinatorRequest {
 
 async fn coordinator(call: &Call, kind: i8, key: StrBytes) -> Coordinator {
     let found = match kind {
-        GROUP => group_coordinator(call, &key).await,
-        TRANSACTION => Err(no_transactions()),
+        GROUP => call.broker().find_coordinator(&key).await,
+        TRANSACTION => call.broker().find_transaction_coordinator(&key).await,
         _ => Err(invalid_request(format!("There is no coordinator for keys of type {kind}."))),
     };
+    let found = found.and_then(|id| endpoint(call, id));
     let reply = Coordinator::default()
         .with_key(key)
         .with_error_code(code(&found))
@@ -58,8 +58,7 @@ async fn coordinator(call: &Call, kind: i8, key: StrBytes) -> Coordinator {
     }
 }
 
-async fn group_coordinator(call: &Call, group_id: &str) -> Result<Endpoint, Refusal> {
-    let id = call.broker().find_coordinator(group_id).await?;
+fn endpoint(call: &Call, id: NodeId) -> Result<Endpoint, Refusal> {
     let endpoint = call.view().image.node(id).and_then(lookup::endpoint);
     Ok(endpoint.ok_or(ErrorCode::CoordinatorNotAvailable)?)
 }

@@ -13,8 +13,11 @@ mod offset_commit;
 mod offset_delete;
 mod offset_fetch;
 mod sync_group;
+mod txn_offset_commit;
 
-use carril_groups::{ByPartition, Client, Identity};
+use carril_groups::{ByPartition, Client, Identity, Outcome, Partitions};
+use carril_wire::ErrorCode;
+use kafka_protocol::messages::TopicName;
 use kafka_protocol::protocol::StrBytes;
 
 use super::fields::{owned, text};
@@ -28,6 +31,27 @@ fn identity(member_id: &StrBytes, instance_id: Option<&StrBytes>) -> Identity {
 fn client(call: &Call) -> Client {
     let host = format!("/{}", call.client.peer.ip().to_canonical());
     Client { id: call.client_id.to_string(), host }
+}
+
+/// Of a partition that is named twice, the later value counts.
+fn by_partition<'a, T>(
+    topics: impl Iterator<Item = (&'a TopicName, impl Iterator<Item = (i32, T)>)>,
+) -> ByPartition<T> {
+    let mut values = ByPartition::new();
+    for (name, partitions) in topics {
+        values.entry(name.to_string()).or_default().extend(partitions);
+    }
+    values
+}
+
+fn named_in<T>(values: &ByPartition<T>) -> Partitions {
+    values.iter().map(|(name, all)| (name.clone(), all.keys().copied().collect())).collect()
+}
+
+/// For a response that has no error code of its own.
+fn refuse_each(named: Partitions, code: ErrorCode) -> ByPartition<Outcome> {
+    let refuse = |index| (index, Err(code));
+    named.into_iter().map(|(name, all)| (name, all.into_iter().map(refuse).collect())).collect()
 }
 
 fn walk<T>(values: ByPartition<T>) -> Walk<T> {

@@ -1,14 +1,14 @@
 //! OffsetCommit: stores a group's positions. Pipelined commits share the wait for replication.
 
-use carril_groups::{ByPartition, Commit, CommitDialect, Outcome, Partitions, Position};
-use carril_wire::{ErrorCode, LeaderEpoch, Offset};
+use carril_groups::{ByPartition, Commit, CommitDialect, Outcome, Position};
+use carril_wire::{LeaderEpoch, Offset};
 use kafka_protocol::messages::offset_commit_request::OffsetCommitRequestPartition;
 use kafka_protocol::messages::offset_commit_response::{
     OffsetCommitResponsePartition, OffsetCommitResponseTopic,
 };
 use kafka_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
 
-use super::{identity, walk};
+use super::{by_partition, identity, named_in, refuse_each, walk};
 use crate::apis::fields::{code, millis, owned};
 use crate::call::{Answer, Call, Handler};
 
@@ -19,9 +19,7 @@ impl Handler for OffsetCommitRequest {
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let commit = commit(&self, call.version);
-        let named = commit.offsets.iter();
-        let named: Partitions =
-            named.map(|(name, all)| (name.clone(), all.keys().copied().collect())).collect();
+        let named = named_in(&commit.offsets);
         let committed = call.broker().group(commit);
         Answer::Later(Box::pin(async move {
             response(committed.await.unwrap_or_else(|refusal| refuse_each(named, refusal.code)))
@@ -34,12 +32,9 @@ impl Handler for OffsetCommitRequest {
 }
 
 fn commit(request: &OffsetCommitRequest, version: i16) -> Commit {
-    let mut offsets = ByPartition::new();
-    for topic in &request.topics {
-        let positions = offsets.entry(topic.name.to_string()).or_default();
-        positions
-            .extend(topic.partitions.iter().map(|each| (each.partition_index, position(each))));
-    }
+    let topics = request.topics.iter().map(|topic| {
+        (&topic.name, topic.partitions.iter().map(|each| (each.partition_index, position(each))))
+    });
     Commit {
         group_id: request.group_id.to_string(),
         member: identity(&request.member_id, request.group_instance_id.as_ref()),
@@ -49,7 +44,7 @@ fn commit(request: &OffsetCommitRequest, version: i16) -> Commit {
             _ => CommitDialect::Generations,
         },
         retention: millis(request.retention_time_ms),
-        offsets,
+        offsets: by_partition(topics),
     }
 }
 
@@ -59,12 +54,6 @@ fn position(partition: &OffsetCommitRequestPartition) -> Position {
         leader_epoch: LeaderEpoch::from_wire(partition.committed_leader_epoch),
         metadata: owned(partition.committed_metadata.as_ref()).unwrap_or_default(),
     }
-}
-
-/// The response has no error code of its own.
-fn refuse_each(named: Partitions, code: ErrorCode) -> ByPartition<Outcome> {
-    let refuse = |index| (index, Err(code));
-    named.into_iter().map(|(name, all)| (name, all.into_iter().map(refuse).collect())).collect()
 }
 
 fn response(outcomes: ByPartition<Outcome>) -> OffsetCommitResponse {

@@ -1,10 +1,12 @@
 //! Produce: appends each partition's batch, then waits for replication apart from later requests.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use carril_broker::{Acks, Pending, Receipt, View};
-use carril_wire::batch::{Compression, Header};
+use carril_broker::{Acks, Pending, Permit, Receipt, Replica, View};
+use carril_metadata::is_internal;
+use carril_wire::batch::{Compression, Header, Sequenced};
 use carril_wire::{ErrorCode, Refusal, Timestamp};
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::messages::produce_response::{
@@ -13,15 +15,18 @@ use kafka_protocol::messages::produce_response::{
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 use tokio::task::coop::consume_budget;
 use tokio::time::{Instant, timeout_at};
+use uuid::Uuid;
 
-use super::no_transactions;
 use crate::apis::fields::{message, millis, text};
 use crate::apis::lookup::{self, Found};
+use crate::apis::transactions::{dialect, older_code};
 use crate::call::{Answer, Call, Client, Handler};
 
 const STORAGE_ERROR_SINCE: i16 = 4;
 const ZSTD_SINCE: i16 = 7;
 const HINTS_SINCE: i16 = 10;
+const ABORTABLE_SINCE: i16 = 11;
+const TRANSACTIONS_V2_SINCE: i16 = 12;
 const TOPIC_IDS_SINCE: i16 = 13;
 
 impl Handler for ProduceRequest {
@@ -30,6 +35,10 @@ impl Handler for ProduceRequest {
     async fn serve(self, call: Call) -> Answer<Self> {
         let mut appends = Appends::new(&self, call.version);
         let view = call.view();
+        if let Some(id) = self.transactional_id.filter(|id| !id.is_empty()) {
+            // Boxed, so that the future of a plain request does not grow by it.
+            Box::pin(appends.enlist(&call, &view, &id, &self.topic_data)).await;
+        }
         for topic in self.topic_data {
             appends.topic(&view, topic).await;
         }
@@ -49,28 +58,48 @@ impl Handler for ProduceRequest {
     }
 }
 
+/// Where a batch's topic is in the request, and its partition in that topic.
+type Place = (usize, usize);
+
 /// One request's outcome so far. It shares no memory with the request.
 struct Appends {
     version: i16,
     acks: Result<Acks, Refusal>,
+    /// The coordinator's word on each transactional batch. `None` without a transactional id.
+    enlisted: Option<BTreeMap<Place, Result<Option<Permit>, Refusal>>>,
     topics: Vec<TopicProduceResponse>,
-    /// Batches that are not yet committed, with the places of their topic and partition.
-    pending: Vec<(usize, usize, Pending)>,
+    /// Batches that are not yet committed.
+    pending: Vec<(Place, Pending)>,
     failure: Option<Refusal>,
 }
 
 impl Appends {
     fn new(request: &ProduceRequest, version: i16) -> Self {
         let acks = match request.acks {
-            _ if request.transactional_id.as_ref().is_some_and(|id| !id.is_empty()) => {
-                Err(no_transactions())
-            }
             -1 => Ok(Acks::All),
             0 | 1 => Ok(Acks::Leader),
             _ => Err(ErrorCode::InvalidRequiredAcks.into()),
         };
         let topics = Vec::with_capacity(request.topic_data.len());
-        Self { version, acks, topics, pending: Vec::new(), failure: None }
+        Self { version, acks, enlisted: None, topics, pending: Vec::new(), failure: None }
+    }
+
+    /// Asks the coordinator once about all the batches, so that none opens a transaction that it
+    /// does not know of.
+    async fn enlist(&mut self, call: &Call, view: &View, id: &str, topics: &[TopicProduceData]) {
+        let (mut places, mut batches) = (Vec::new(), Vec::new());
+        for (at, data) in topics.iter().enumerate().filter(|_| self.acks.is_ok()) {
+            let topic = self.find(view, &data.name, data.topic_id);
+            for (place, partition) in data.partition_data.iter().enumerate() {
+                if let Some(batch) = transactional(view, topic, partition) {
+                    places.push((at, place));
+                    batches.push(batch);
+                }
+            }
+        }
+        let dialect = dialect(self.version, TRANSACTIONS_V2_SINCE);
+        let verdicts = call.broker().enlist(id, dialect, &batches).await;
+        self.enlisted = Some(places.into_iter().zip(verdicts).collect());
     }
 
     async fn topic(&mut self, view: &View, data: TopicProduceData) {
@@ -78,11 +107,11 @@ impl Appends {
             .with_name(text(data.name.as_str()))
             .with_topic_id(data.topic_id)
             .with_partition_responses(Vec::with_capacity(data.partition_data.len()));
-        let topic = self.find(view, &reply);
+        let topic = self.find(view, &reply.name, reply.topic_id);
         for PartitionProduceData { index, records, .. } in data.partition_data {
             consume_budget().await;
-            let outcome = self.append(view, topic, index, records.unwrap_or_default()).await;
-            let place = reply.partition_responses.len();
+            let place = (self.topics.len(), reply.partition_responses.len());
+            let outcome = self.append(view, topic, index, records.unwrap_or_default(), place).await;
             reply.partition_responses.push(match outcome {
                 Ok(receipt) => self.accepted(place, index, receipt),
                 Err(refusal) => self.refused(index, refusal),
@@ -97,18 +126,31 @@ impl Appends {
         topic: Found<'_>,
         index: i32,
         records: Bytes,
+        place: Place,
     ) -> Result<Receipt, Refusal> {
         let acks = self.acks.clone()?;
-        let replica = lookup::replica(view, topic, index)?;
+        let replica = writable(view, topic, index)?;
         let is_zstd = |header: Header| header.compression() == Compression::Zstd;
         if self.version < ZSTD_SINCE && Header::parse(&records).is_ok_and(is_zstd) {
             return Err(ErrorCode::UnsupportedCompressionType.into());
         }
-        replica.produce(records, acks).await
+        let permit = self.permit(place, &records)?;
+        replica.produce_with(records, acks, permit).await
     }
 
-    fn accepted(&mut self, place: usize, index: i32, receipt: Receipt) -> PartitionProduceResponse {
-        self.pending.extend(receipt.pending.map(|pending| (self.topics.len(), place, pending)));
+    fn permit(&self, place: Place, records: &[u8]) -> Result<Option<Permit>, Refusal> {
+        match &self.enlisted {
+            Some(verdicts) => verdicts.get(&place).map_or(Ok(None), Clone::clone),
+            None if in_transaction(records).is_some() => Err(Refusal::new(
+                ErrorCode::TransactionalIdAuthorizationFailed,
+                "a transactional batch needs a transactional id",
+            )),
+            None => Ok(None),
+        }
+    }
+
+    fn accepted(&mut self, place: Place, index: i32, receipt: Receipt) -> PartitionProduceResponse {
+        self.pending.extend(receipt.pending.map(|pending| (place, pending)));
         PartitionProduceResponse::default()
             .with_index(index)
             .with_base_offset(receipt.base.0)
@@ -121,6 +163,7 @@ impl Appends {
             ErrorCode::KafkaStorageError if self.version < STORAGE_ERROR_SINCE => {
                 ErrorCode::NotLeaderOrFollower
             }
+            code if self.version < ABORTABLE_SINCE => older_code(code),
             code => code,
         };
         self.failure.get_or_insert_with(|| refusal.clone());
@@ -132,7 +175,7 @@ impl Appends {
     }
 
     async fn replicated(mut self, client: Arc<Client>, deadline: Instant) -> ProduceResponse {
-        for (topic, place, pending) in std::mem::take(&mut self.pending) {
+        for ((topic, place), pending) in std::mem::take(&mut self.pending) {
             let outcome = timeout_at(deadline, pending).await;
             if let Err(code) = outcome.unwrap_or(Err(ErrorCode::RequestTimedOut)) {
                 let index = self.topics[topic].partition_responses[place].index;
@@ -146,18 +189,48 @@ impl Appends {
         let mut topics = std::mem::take(&mut self.topics);
         let mut response = ProduceResponse::default();
         if self.failure.is_some() && self.version >= HINTS_SINCE {
-            topics.iter_mut().for_each(|topic| add_hints(self.find(view, topic), topic));
+            for topic in &mut topics {
+                add_hints(self.find(view, &topic.name, topic.topic_id), topic);
+            }
             response.node_endpoints = endpoints(view, &topics);
         }
         response.with_responses(topics)
     }
 
-    fn find<'a>(&self, view: &'a View, topic: &TopicProduceResponse) -> Found<'a> {
+    fn find<'a>(&self, view: &'a View, name: &str, id: Uuid) -> Found<'a> {
         match self.version {
-            TOPIC_IDS_SINCE.. => lookup::topic_by_id(view, topic.topic_id),
-            _ => lookup::topic(view, &topic.name),
+            TOPIC_IDS_SINCE.. => lookup::topic_by_id(view, id),
+            _ => lookup::topic(view, name),
         }
     }
+}
+
+/// The replica, unless clients may not write to its topic.
+fn writable<'a>(view: &'a View, topic: Found, index: i32) -> Result<&'a Arc<Replica>, Refusal> {
+    if let Ok(topic) = topic
+        && let Some(route) = view.image.route_into(topic.id)
+    {
+        let (target, route) = (&topic.name, &route.name);
+        let cause = format!("only the route {route} may write to {target}: write to its source");
+        return Err(Refusal::new(ErrorCode::InvalidTopicException, cause));
+    }
+    Ok(lookup::replica(view, topic, index)?)
+}
+
+/// `None` for a batch outside any transaction, and for one that is bound to be refused.
+fn transactional(
+    view: &View,
+    topic: Found,
+    partition: &PartitionProduceData,
+) -> Option<(Arc<Replica>, Sequenced)> {
+    let batch = in_transaction(partition.records.as_ref()?)?;
+    let replica = writable(view, topic, partition.index).ok()?;
+    (!is_internal(&topic.ok()?.name)).then(|| (replica.clone(), batch))
+}
+
+fn in_transaction(records: &[u8]) -> Option<Sequenced> {
+    let header = Header::parse(records).ok()?;
+    (header.is_transactional() && !header.is_control()).then(|| header.producer())?
 }
 
 fn add_hints(topic: Found, reply: &mut TopicProduceResponse) {

@@ -1,0 +1,88 @@
+//! AddPartitionsToTxn: makes partitions part of a transaction, all of them or none.
+
+use carril_metadata::is_internal;
+use carril_transactions::AddPartitions;
+use carril_wire::{ErrorCode, PartitionId};
+use kafka_protocol::messages::add_partitions_to_txn_response::{
+    AddPartitionsToTxnPartitionResult, AddPartitionsToTxnTopicResult,
+};
+use kafka_protocol::messages::{AddPartitionsToTxnRequest, AddPartitionsToTxnResponse};
+
+use super::{producer, understood};
+use crate::apis::fields::code;
+use crate::apis::lookup::{self, Found};
+use crate::apis::walk::Walk;
+use crate::call::{Answer, Call, Handler};
+
+/// Later versions are for what Kafka's brokers ask each other.
+pub(in crate::apis) const LAST_CLIENT_VERSION: i16 = 3;
+const FENCED_SINCE: i16 = 2;
+
+type Outcome = Result<(), ErrorCode>;
+
+impl Handler for AddPartitionsToTxnRequest {
+    const NAME: &str = "AddPartitionsToTxn";
+
+    async fn serve(self, call: Call) -> Answer<Self> {
+        let (view, response) = (call.view(), AddPartitionsToTxnResponse::default());
+        if call.version > LAST_CLIENT_VERSION {
+            return Answer::Now(response.with_error_code(ErrorCode::UnsupportedVersion.code()));
+        }
+        let add = AddPartitions {
+            transactional_id: self.v3_and_below_transactional_id.to_string(),
+            producer: producer(self.v3_and_below_producer_id, self.v3_and_below_producer_epoch),
+            partitions: Vec::new(),
+        };
+        let named = self.v3_and_below_topics.into_iter().map(|it| (it.name, it.partitions));
+        let found = Walk::merging(named)
+            .map(|name| lookup::topic(&view, name), |topic, index, ()| find(*topic, index));
+        let outcomes = found.through(|found| add_all(&call, add, found)).await;
+        Answer::Now(response.with_results_by_topic_v3_and_below(outcomes.reply(
+            partition,
+            |name, all| {
+                AddPartitionsToTxnTopicResult::default()
+                    .with_name(name)
+                    .with_results_by_partition(all)
+            },
+        )))
+    }
+
+    fn codes(response: &AddPartitionsToTxnResponse) -> impl Iterator<Item = i16> {
+        let topics = response.results_by_topic_v3_and_below.iter();
+        let partitions = topics.flat_map(|topic| &topic.results_by_partition);
+        partitions.map(|each| each.partition_error_code).chain([response.error_code])
+    }
+}
+
+fn find(topic: Found, index: i32) -> Result<PartitionId, ErrorCode> {
+    match topic {
+        Ok(topic) if is_internal(&topic.name) => Err(ErrorCode::TopicAuthorizationFailed),
+        Ok(found) => {
+            lookup::partition(topic, index).map(|_| PartitionId { topic: found.id, index })
+        }
+        // Producers do not expect a leader's errors from a coordinator.
+        Err(ErrorCode::LeaderNotAvailable) => Err(ErrorCode::CoordinatorNotAvailable),
+        Err(code) => Err(code),
+    }
+}
+
+async fn add_all(
+    call: &Call,
+    add: AddPartitions,
+    found: Vec<Result<PartitionId, ErrorCode>>,
+) -> Vec<Outcome> {
+    let outcome = match found.iter().copied().collect() {
+        Ok(partitions) => {
+            let added = call.broker().transaction(AddPartitions { partitions, ..add }).await;
+            understood(added, call.version, FENCED_SINCE)
+        }
+        Err(_) => Err(ErrorCode::OperationNotAttempted),
+    };
+    found.into_iter().map(|each| each.and(outcome)).collect()
+}
+
+fn partition(index: i32, outcome: Outcome) -> AddPartitionsToTxnPartitionResult {
+    AddPartitionsToTxnPartitionResult::default()
+        .with_partition_index(index)
+        .with_partition_error_code(code(&outcome))
+}

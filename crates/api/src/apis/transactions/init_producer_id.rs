@@ -1,0 +1,48 @@
+//! InitProducerId: a fresh id for an idempotent producer, or a transactional id's next epoch.
+
+use carril_transactions::Init;
+use carril_wire::{ErrorCode, Producer, ProducerId};
+use kafka_protocol::messages::{InitProducerIdRequest, InitProducerIdResponse};
+
+use super::{producer, understood};
+use crate::apis::fields::{code, millis};
+use crate::call::{Answer, Call, Handler};
+
+const FENCED_SINCE: i16 = 4;
+
+impl Handler for InitProducerIdRequest {
+    const NAME: &str = "InitProducerId";
+
+    async fn serve(self, call: Call) -> Answer<Self> {
+        let granted = grant(&call, self).await;
+        Answer::Now(
+            InitProducerIdResponse::default()
+                .with_error_code(code(&granted))
+                .with_producer_id(ProducerId::to_wire(granted.ok().map(|it| it.id)).into())
+                .with_producer_epoch(granted.map_or(-1, |it| it.epoch)),
+        )
+    }
+
+    fn codes(response: &InitProducerIdResponse) -> impl Iterator<Item = i16> {
+        [response.error_code].into_iter()
+    }
+}
+
+async fn grant(call: &Call, request: InitProducerIdRequest) -> Result<Producer, ErrorCode> {
+    let Some(id) = request.transactional_id else {
+        // Every client asks again after this code.
+        let id = call.broker().producer_id().await.or(Err(ErrorCode::CoordinatorLoadInProgress))?;
+        return Ok(Producer { id, epoch: 0 });
+    };
+    let current = match (request.producer_id.0, request.producer_epoch) {
+        (-1, -1) => None,
+        (-1, _) | (_, -1) => return Err(ErrorCode::InvalidRequest),
+        _ => Some(producer(request.producer_id, request.producer_epoch)),
+    };
+    if id.is_empty() {
+        return Err(ErrorCode::InvalidRequest);
+    }
+    let timeout = millis(request.transaction_timeout_ms).unwrap_or_default();
+    let init = Init { transactional_id: id.to_string(), timeout, current };
+    understood(call.broker().transaction(init).await, call.version, FENCED_SINCE)
+}
