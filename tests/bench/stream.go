@@ -96,7 +96,7 @@ func (a *audit) admit(r *kgo.Record) (int, error) {
 		return 0, fmt.Errorf("partition %d gave offset %d where %d was due", r.Partition, r.Offset, due)
 	}
 	index := a.indexAt(r.Partition, r.Offset)
-	if index >= a.want || !a.matches(index, r) {
+	if index >= a.want || !bytes.Equal(r.Value, a.value(index)) {
 		return 0, fmt.Errorf("partition %d holds at offset %d a record that was not written there", r.Partition, r.Offset)
 	}
 	a.next[r.Partition]++
