@@ -2,6 +2,7 @@
 
 import random
 import sys
+import time
 import tracemalloc
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -96,19 +97,21 @@ def test_memory_grows_with_neither_the_number_of_keys_nor_their_length(repeats):
     assert peak < 64 * 600
 
 
-def test_threads_share_one_count_and_one_turn():
-    keys, interval = HotKeys(Policy(threshold=8000), Clock()), sys.getswitchinterval()
+def test_threads_share_one_count_and_take_even_turns():
+    keys = HotKeys(Policy(threshold=40), Clock())
 
-    def send(thread):
-        return [keys.route(key, 12) for n in range(2000) for key in (b"acme", b"%d" % (n % 1000))]
+    def yield_at_each_line(frame, _event, _argument):
+        time.sleep(1e-6)
+        return yield_at_each_line
 
-    sys.setswitchinterval(1e-6)
-    try:
-        with ThreadPoolExecutor(8) as pool:
-            routed = Counter(key for some in pool.map(send, range(8)) for key in some)
-    finally:
-        sys.setswitchinterval(interval)
-    assert sorted(n for key, n in routed.items() if key.startswith(b"acme")) == [2000] * 4 + [8000]
+    def send(_thread):
+        # Left alone, the interpreter seldom changes threads in the middle of a call.
+        sys.settrace(yield_at_each_line)
+        return route(keys, b"acme", 20)
+
+    with ThreadPoolExecutor(4) as pool:
+        routed = Counter(key for some in pool.map(send, range(4)) for key in some)
+    assert sorted(routed.values()) == [10, 10, 10, 10, 40]
 
 
 @pytest.mark.parametrize("field", vars(Policy()))
