@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::LogError;
 use crate::aborts::Aborts;
+use crate::compaction::Progress;
 use crate::envelope::{self, Unreadable};
 use crate::folder::Folder;
 use crate::state::{self, State};
@@ -35,6 +36,7 @@ pub(crate) struct Checkpoint {
 pub(crate) struct Annex {
     /// Of the segments that have any, by base.
     pub(crate) aborts: BTreeMap<Offset, Aborts>,
+    pub(crate) compaction: Progress,
 }
 
 impl envelope::Stored for Checkpoint {

@@ -24,7 +24,7 @@ pub enum LogError {
     #[error("offset {offset} is outside the log, which runs from {start} to {end}")]
     OutOfRange { offset: Offset, start: Offset, end: Offset },
     /// Ask the log for a new reader or job.
-    #[error("the records were trimmed or truncated meanwhile")]
+    #[error("the records were trimmed, truncated or compacted meanwhile")]
     Stale,
     #[error("the log was removed, set aside or opened anew")]
     Closed,

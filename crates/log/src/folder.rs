@@ -23,7 +23,7 @@ pub(crate) enum Kind {
     IndexDraft,
     OpeningState,
     Aborts,
-    /// An empty file that says that all earlier segments were trimmed.
+    /// Its name says that all earlier segments were trimmed.
     First,
 }
 

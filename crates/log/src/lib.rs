@@ -7,6 +7,7 @@
 
 mod aborts;
 mod checkpoint;
+mod compaction;
 mod envelope;
 mod epochs;
 mod error;
@@ -27,8 +28,11 @@ mod transactions;
 mod walk;
 
 pub use aborts::Aborted;
+pub use compaction::{Compaction, Slice, Turn};
 pub use error::{AppendError, LogError};
-pub use log::{Appended, Log, LogConfig, ProducerState, Recovery};
+pub use log::{
+    Appended, Backlog, CompactionPolicy, Expired, Log, LogConfig, Pass, ProducerState, Recovery,
+};
 pub use producers::MAX_PRODUCERS;
 pub use read::{Chunk, FirstBatch, Reader};
 pub use scrub::ScrubJob;

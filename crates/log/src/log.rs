@@ -1,6 +1,8 @@
 //! A partition's log: its segments, its bounds and what it knows of epochs and producers.
 
 mod append;
+mod backlog;
+mod compacting;
 mod damage;
 mod durability;
 mod open;
@@ -15,12 +17,16 @@ use carril_disk::DiskError;
 use carril_wire::{EpochEnd, LeaderEpoch, Offset, Timestamp};
 
 use crate::checkpoint::Extent;
+use crate::compaction::{Progress, Swap};
 use crate::folder::Folder;
 use crate::segment::Segment;
 use crate::state::State;
 use crate::sync::Saved;
 use crate::walk::Span;
 pub use append::Appended;
+pub use backlog::{Backlog, CompactionPolicy, Expired};
+pub(crate) use compacting::Identity;
+pub use compacting::Pass;
 pub use open::Recovery;
 pub use transactions::ProducerState;
 use truncate::Disposal;
@@ -53,6 +59,13 @@ pub struct Log {
     tickets: u64,
     /// Set while the files have not caught up with a cut.
     unsettled: Option<Disposal>,
+    compaction: Progress,
+    /// Compaction is due until it has got this far.
+    wanted_clean: Offset,
+    /// Set while the files have not caught up with a compacted segment.
+    swap: Option<Arc<Swap>>,
+    /// The first checkpoint that has all that compaction has done.
+    owed_ticket: u64,
     /// The last time that the log was told.
     now: Timestamp,
     producers_swept: Timestamp,
@@ -125,6 +138,8 @@ impl Log {
             synced: self.end(),
             state: State::default(),
             unsettled: None,
+            compaction: Progress::default(),
+            swap: None,
             ..*self
         }
     }

@@ -79,6 +79,17 @@ impl Producers {
         self.0.keys().copied()
     }
 
+    /// Whether a retry of the producer's batch at `base` would be known as one.
+    pub(crate) fn remembers(&self, id: ProducerId, base: Offset) -> bool {
+        let batches = self.0.get(&id).into_iter().flat_map(|producer| &producer.newest_first);
+        batches.flatten().any(|written| written.base == base)
+    }
+
+    pub(crate) fn keep_those_of(&mut self, others: &Self, transactions: &mut Transactions) {
+        self.0.retain(|id, _| others.0.contains_key(id));
+        transactions.keep_producers(|id| self.0.contains_key(&id));
+    }
+
     pub(crate) fn describe(
         &self,
         id: ProducerId,

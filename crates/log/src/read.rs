@@ -74,6 +74,10 @@ impl Reader {
         span.file.index.add_cursor(walk.at);
         let next = walk.at.offset;
         let aborted = self.aborts.overlapping(self.from..next).map_err(Stop::Failed)?;
+        if self.aborts.filed.is_some() {
+            // A list that was rebuilt after these bytes were compacted would not cover them.
+            span.check_current().map_err(Stop::Failed)?;
+        }
         Ok(Chunk { bytes: walk.lend(start..walk.at.position)?, next, aborted })
     }
 

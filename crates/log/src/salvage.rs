@@ -44,10 +44,14 @@ fn next_intact(walk: &mut Walk<'_>, end: Offset) -> Result<Option<Mark>, Stop> {
     let flawed = walk.at;
     // A record's value may itself look like a batch, so the flawed batch's length is tried first.
     if let Some(header) = unless_flawed(walk.header_at(flawed.position))? {
-        let due = Offset(flawed.offset.0 + i64::from(header.record_count().max(1)));
-        let offsets = due..Offset(due.0 + 1);
-        if let Some(found) = intact_at(walk, flawed.position + header.size(), offsets)? {
-            return Ok(Some(found));
+        // Either field may be the damaged one, and after compaction only the second tells.
+        let spanned = header.next_offset().0.saturating_sub(header.base_offset().0);
+        for count in [header.record_count().into(), spanned] {
+            let due = Offset(flawed.offset.0 + count.max(1));
+            let offsets = due..Offset(due.0 + 1);
+            if let Some(found) = intact_at(walk, flawed.position + header.size(), offsets)? {
+                return Ok(Some(found));
+            }
         }
     }
     let mut position = flawed.position + 1;

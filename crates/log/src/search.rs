@@ -10,7 +10,7 @@ use crate::index::UNDATED;
 use crate::walk::{Span, Stop, Walk};
 
 /// A stored batch was within its topic's limit when it was admitted, which was at most this.
-const MAX_INFLATED_BYTES: usize = i32::MAX as usize;
+pub(crate) const MAX_INFLATED_BYTES: usize = i32::MAX as usize;
 
 /// A record that a search found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -46,6 +46,8 @@ pub(crate) struct SegmentFile {
     pub(crate) has_overhang: AtomicBool,
     /// The state at `base`, until it is in its file.
     unsaved_opening: Mutex<Option<Vec<u8>>>,
+    /// The file of a compacted segment, until it has the segment's name.
+    pub(crate) draft: Mutex<Option<Arc<dyn File>>>,
     is_retired: AtomicBool,
     handle: Slot<Arc<dyn File>>,
     mapping: Slot<Mapped>,
@@ -60,6 +62,11 @@ pub(crate) struct Mapped {
 impl Extent {
     pub(crate) fn empty(base: Offset) -> Self {
         Self { base, end: base, size: 0, max_timestamp: UNDATED, begun: UNDATED }
+    }
+
+    /// The time from which its age counts.
+    pub(crate) fn dated(&self) -> Timestamp {
+        Timestamp::from_wire(self.max_timestamp.0).unwrap_or(self.begun)
     }
 
     pub(crate) fn tail(&self) -> Mark {
@@ -93,6 +100,7 @@ impl Segment {
             scrubbed: Mutex::new(Mark::origin(base)),
             has_overhang: AtomicBool::new(false),
             unsaved_opening: Mutex::default(),
+            draft: Mutex::default(),
             is_retired: AtomicBool::new(false),
             handle: Slot::new(),
             mapping: Slot::new(),
@@ -168,6 +176,9 @@ impl SegmentFile {
 
     pub(crate) fn open(&self) -> Result<Arc<dyn File>, LogError> {
         self.handle_or(|| {
+            if let Some(draft) = self.draft.lock().clone() {
+                return Ok(draft);
+            }
             let path = self.path();
             let opened = self.folder.disk().open(&path);
             // Checked afterwards: a name that is still ours was ours during the call too.
@@ -242,10 +253,15 @@ impl SegmentFile {
         Ok(())
     }
 
-    pub(crate) fn delete(&self) -> Result<(), LogError> {
+    /// Retires the file and closes it.
+    pub(crate) fn let_go(&self) {
         self.retire();
         // The last close frees the file's pages, which must not be left to a holder of the log's lock.
         drop((self.handle.take(), self.mapping.take()));
+    }
+
+    pub(crate) fn delete(&self) -> Result<(), LogError> {
+        self.let_go();
         let remove = |kind| self.folder.remove(&self.folder.path_of(self.base, kind));
         Kind::ALL.into_iter().try_for_each(remove)
     }

@@ -59,6 +59,23 @@ impl State {
         aborted.flatten()
     }
 
+    /// Whether a replica that derives its state from a copy of the log needs this header.
+    pub(crate) fn rests_on(&self, header: &Header) -> bool {
+        let offset = header.base_offset();
+        match (header.routed(), header.producer()) {
+            (Some(Routed { source, next }), _) => self.annex.routed.get(&source) == Some(&next),
+            (_, Some(by)) if header.is_control() => {
+                self.annex.transactions.last_marker(by.id) == Some(offset)
+            }
+            (_, by) => by.is_some_and(|by| self.producers.remembers(by.id, offset)),
+        }
+    }
+
+    /// Forgets the producers that `later` has forgotten.
+    pub(crate) fn keep_producers_of(&mut self, later: &Self) {
+        self.producers.keep_those_of(&later.producers, &mut self.annex.transactions);
+    }
+
     /// Drops what batches that were never recorded may have made false.
     pub(crate) fn skip_batches(&mut self) {
         self.producers = Producers::default();
@@ -71,6 +88,8 @@ pub(crate) struct History {
     /// Never empty.
     pub(crate) spans: Vec<Span>,
     pub(crate) latest: State,
+    /// No record below it belongs to a transaction, whatever an older snapshot says.
+    pub(crate) cleaned: Offset,
     pub(crate) now: Timestamp,
 }
 
@@ -78,6 +97,9 @@ impl History {
     /// The state after the batches that end at or before `offset`. Blocks.
     pub(crate) fn state_at(&self, offset: Offset) -> Result<State, LogError> {
         let (from, mut state) = self.snapshot_for(offset)?;
+        if from <= self.cleaned {
+            state.annex.transactions.forget_open();
+        }
         for span in self.spans.iter().filter(|span| span.end > from && span.base() < offset) {
             self.replay(span, from..offset, &mut state, drop)?;
         }

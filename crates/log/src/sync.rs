@@ -1,5 +1,6 @@
 //! Makes a log durable while it goes on taking appends.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use carril_wire::Offset;
@@ -7,6 +8,7 @@ use carril_wire::Offset;
 use crate::LogError;
 use crate::aborts::AbortsFile;
 use crate::checkpoint::{Checkpoint, Extent, Ledger};
+use crate::compaction::Swap;
 use crate::folder::{Folder, Kind};
 use crate::segment::SegmentFile;
 
@@ -28,6 +30,7 @@ pub(crate) struct Plan {
     pub(crate) kept: Vec<Kept>,
     /// The segments below the log's start, oldest first.
     pub(crate) doomed: Vec<Arc<SegmentFile>>,
+    pub(crate) swap: Option<Arc<Swap>>,
 }
 
 pub(crate) struct Kept {
@@ -90,6 +93,7 @@ impl SyncJob {
 
 impl Plan {
     fn carry_out(&mut self, folder: &Folder, ledger: &mut Ledger) -> Result<(), LogError> {
+        self.swap.iter().try_for_each(|swap| swap.prepare(folder))?;
         match self.write(folder, ledger) {
             // Deleting is how a full disk gets room again, so it cannot wait for the checkpoint.
             Err(LogError::Full(_)) if !self.doomed.is_empty() => {
@@ -101,6 +105,11 @@ impl Plan {
             }
             written => written?,
         }
+        if let Some(swap) = &self.swap {
+            swap.finish(folder)?;
+            // Again, as the checkpoint that stands in for a damaged one must list the same files.
+            self.write(folder, ledger)?;
+        }
         self.doomed.iter().try_for_each(|file| file.delete())?;
         self.kept.iter().filter(|kept| kept.should_save_index).for_each(Kept::save_index);
         for kept in &self.kept {
@@ -111,11 +120,21 @@ impl Plan {
 
     /// Keeps recovery from taking the missing files for damage. An empty file needs no block.
     fn announce_trim(&self, folder: &Folder) -> Result<(), LogError> {
-        match folder.open_or_create(&folder.path_of(self.checkpoint.segments[0].base, Kind::First))
-        {
-            Ok(_) => folder.sync_names(),
-            Err(LogError::Full(_)) => Ok(()),
-            Err(error) => Err(error),
+        let notice = folder.path_of(self.checkpoint.segments[0].base, Kind::First);
+        match folder.open_or_create(&notice) {
+            Err(LogError::Full(_)) => self.repurpose_a_file(folder, &notice),
+            created => drop(created?),
+        }
+        folder.sync_names()
+    }
+
+    /// For a volume on which even a new name needs room.
+    fn repurpose_a_file(&self, folder: &Folder, name: &Path) {
+        let derived = |file: &Arc<SegmentFile>| {
+            [Kind::Index, Kind::OpeningState, Kind::Aborts].map(|it| folder.path_of(file.base, it))
+        };
+        if self.doomed.iter().flat_map(derived).any(|it| folder.disk().rename(&it, name).is_ok()) {
+            folder.note_changed_names();
         }
     }
 

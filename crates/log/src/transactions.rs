@@ -15,8 +15,13 @@ pub(crate) struct Transactions {
     firsts: BTreeSet<Offset>,
     /// A transaction is decided only once its marker is committed. Both offsets rise along these.
     ended: VecDeque<Ended>,
-    /// The coordinator epoch of each producer's last marker.
-    coordinators: BTreeMap<ProducerId, i32>,
+    last_markers: BTreeMap<ProducerId, LastMarker>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct LastMarker {
+    offset: Offset,
+    coordinator_epoch: i32,
 }
 
 /// A transaction that has records in the log, and no marker yet.
@@ -48,7 +53,11 @@ impl Transactions {
     }
 
     pub(crate) fn coordinator_epoch(&self, producer: ProducerId) -> Option<i32> {
-        self.coordinators.get(&producer).copied()
+        self.last_markers.get(&producer).map(|last| last.coordinator_epoch)
+    }
+
+    pub(crate) fn last_marker(&self, producer: ProducerId) -> Option<Offset> {
+        self.last_markers.get(&producer).map(|last| last.offset)
     }
 
     /// Where the first transaction begins that is undecided while `committed` is the watermark.
@@ -72,8 +81,8 @@ impl Transactions {
             }
             return None;
         }
-        if let Some(marker) = marker {
-            self.coordinators.insert(producer, marker.coordinator_epoch);
+        if let Some(Marker { coordinator_epoch, .. }) = marker {
+            self.last_markers.insert(producer, LastMarker { offset, coordinator_epoch });
         }
         let first = self.end(producer, offset)?;
         (marker?.ending == Ending::Abort).then_some(Aborted { producer, first, marker: offset })
@@ -94,11 +103,11 @@ impl Transactions {
     }
 
     pub(crate) fn keep_producers(&mut self, is_known: impl Fn(ProducerId) -> bool) {
-        self.coordinators.retain(|producer, _| is_known(*producer));
+        self.last_markers.retain(|producer, _| is_known(*producer));
     }
 
     /// Where a log is read again from its first batch, each transaction with records shows itself.
     pub(crate) fn forget_open(&mut self) {
-        *self = Self { coordinators: std::mem::take(&mut self.coordinators), ..Self::default() };
+        *self = Self { last_markers: std::mem::take(&mut self.last_markers), ..Self::default() };
     }
 }

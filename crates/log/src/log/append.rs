@@ -61,6 +61,9 @@ impl Log {
     /// gap, and for the first batch after a reset into the middle of it.
     pub fn append_copied(&mut self, bytes: &[u8], now: Timestamp) -> Result<(), AppendError> {
         self.prepare(now)?;
+        if let Some(clipped) = self.clip_filler(bytes) {
+            return self.append_copied(&clipped, now);
+        }
         let start = self.start;
         self.check_copied(bytes)?;
         let mut rest = bytes;
@@ -75,6 +78,17 @@ impl Log {
             (self.start, rest) = (start, later);
         }
         Ok(())
+    }
+
+    /// This log may end among offsets whose batches the leader has removed, and then needs only the
+    /// rest of the filler that spans them.
+    fn clip_filler(&self, bytes: &[u8]) -> Option<Vec<u8>> {
+        let first = Batch::parse(bytes).ok().filter(|first| first.header().is_filler())?;
+        let (header, end) = (first.header(), self.end());
+        let straddles = header.base_offset() < end && end < header.next_offset();
+        let epoch = header.leader_epoch().filter(|_| straddles && first.has_valid_crc())?;
+        let rest = Header::filler(end..header.next_offset(), epoch);
+        Some([rest.bytes(), &bytes[header.size()..]].concat())
     }
 
     fn check_copied(&self, bytes: &[u8]) -> Result<(), AppendError> {
@@ -98,6 +112,7 @@ impl Log {
     /// Within a segment offsets are consecutive, and recovery believes in a gap between segments
     /// only if a checkpoint lists it.
     fn continue_at(&mut self, base: Offset) -> Result<(), LogError> {
+        self.finish_swap()?;
         let kept = if base < self.end() { 0 } else { self.segments.len() };
         self.folder.next_generation(MAX_OFFSET);
         self.keep_segments(kept, base, Disposal::Delete)

@@ -38,6 +38,7 @@ impl Log {
     /// it. Blocks.
     pub fn repair(&mut self) -> Result<(), LogError> {
         self.folder.check_writable()?;
+        self.finish_swap()?;
         while let Some(offset) = self.relevant_damage() {
             match self.cut_damage(offset) {
                 Err(LogError::Damaged { offset: earlier, .. }) if earlier < offset => {}

@@ -27,6 +27,7 @@ impl Log {
             segment.file.has_overhang.load(SeqCst) || self.should_save_index(segment)
         };
         let has_changed = self.saved.start != self.start
+            || self.saved.ticket < self.owed_ticket
             || self.saved.active != self.active().extent
             || self.committed() != committed.clamp(self.start, self.end());
         self.can_sync() && (has_changed || self.segments.iter().any(has_chores))
@@ -52,6 +53,7 @@ impl Log {
 
     fn note_checkpoint(&mut self, saved: Saved) {
         self.saved = saved;
+        self.swap.take_if(|_| saved.ticket >= self.owed_ticket);
         let deleted = self.segments.iter().take_while(|segment| segment.file.is_retired()).count();
         self.segments.drain(..deleted);
         self.state.epochs.forget_before(self.segments[0].extent.base);
@@ -66,7 +68,7 @@ impl Log {
         }
     }
 
-    fn can_sync(&self) -> bool {
+    pub(super) fn can_sync(&self) -> bool {
         self.unsettled.is_none() && self.folder.check_writable().is_ok()
     }
 
@@ -85,6 +87,7 @@ impl Log {
             checkpoint: self.checkpoint(committed, Beyond::Appends),
             kept: live.iter().map(|segment| self.kept(segment)).collect(),
             doomed: doomed.iter().map(|segment| segment.file.clone()).collect(),
+            swap: self.swap.clone(),
         };
         self.sync_job(Some(plan))
     }
@@ -99,6 +102,7 @@ impl Log {
             state: self.state.clone(),
             annex: Annex {
                 aborts: self.live().iter().filter_map(|s| self.listed_aborts(s)).collect(),
+                compaction: self.compaction.clone(),
             },
         }
     }

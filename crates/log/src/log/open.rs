@@ -10,6 +10,7 @@ use carril_wire::{Offset, PartitionId, Timestamp};
 use super::append::check_epoch;
 use super::{Disposal, Log, LogConfig};
 use crate::checkpoint::{self, Beyond, Checkpoint, Extent};
+use crate::compaction;
 use crate::folder::{Folder, Kind, MAX_OFFSET};
 use crate::salvage::{self, unless_flawed};
 use crate::segment::Segment;
@@ -41,9 +42,12 @@ impl Log {
         config: LogConfig,
         now: Timestamp,
     ) -> Result<(Self, Recovery), LogError> {
-        let (folder, entries) = store.claim(&folder_name(topic, id.index), id.topic)?;
+        let (folder, mut entries) = store.claim(&folder_name(topic, id.index), id.topic)?;
+        let (mut checkpoint, durable_start) = newest_checkpoint(&folder, &entries)?;
+        if compaction::finish_interrupted(&folder, &checkpoint, &entries)? {
+            entries = store.list(&folder.path)?;
+        }
         let sizes: Sizes = of_kind(&entries, Kind::Records).collect();
-        let (mut checkpoint, durable_start) = newest_checkpoint(&folder, &entries, &sizes)?;
         if let Some(first) = of_kind(&entries, Kind::First).map(|(base, _)| base).max() {
             finish_trim(&folder, &mut checkpoint, first)?;
         }
@@ -92,6 +96,10 @@ impl Log {
             saved: Saved { ticket: 0, start, committed, active },
             tickets: 0,
             unsettled: None,
+            compaction: annex.compaction,
+            wanted_clean: Offset(0),
+            swap: None,
+            owed_ticket: 0,
             now,
             producers_swept: Timestamp(0),
         }
@@ -127,7 +135,7 @@ impl Log {
         if is_clean { Ok(()) } else { self.cut_tail() }
     }
 
-    /// Files of trimmed segments, or of a salvage that never took effect.
+    /// Files of trimmed or merged segments, or of a salvage that never took effect.
     fn remove_leftovers(&self, entries: &[Entry]) -> Result<(), LogError> {
         let is_listed = |base| self.segments.binary_search_by_key(&base, |s| s.extent.base).is_ok();
         let is_leftover = |(base, _)| base < self.end() && !is_listed(base);
@@ -210,11 +218,11 @@ fn of_kind(entries: &[Entry], wanted: Kind) -> impl Iterator<Item = (Offset, usi
 fn newest_checkpoint(
     folder: &Arc<Folder>,
     entries: &[Entry],
-    sizes: &Sizes,
 ) -> Result<(Checkpoint, Offset), LogError> {
     let may_have_one = entries.iter().any(|entry| checkpoint::FILES.contains(&&*entry.name));
     let mut found = if may_have_one { checkpoint::read_all(folder)? } else { Vec::new() };
-    let first_base = sizes.keys().next().copied().unwrap_or_default();
+    let first_base =
+        of_kind(entries, Kind::Records).map(|(base, _)| base).min().unwrap_or_default();
     let Some(newest) = found.pop() else {
         return Ok((checkpoint_before(folder, first_base)?, first_base));
     };
@@ -226,7 +234,9 @@ fn newest_checkpoint(
 /// Stands in where there is none, and puts the recovery point before the first segment.
 fn checkpoint_before(folder: &Arc<Folder>, start: Offset) -> Result<Checkpoint, LogError> {
     let first = Extent::empty(start);
-    let state = Segment::found(folder, first, 0).file.opening_state()?.unwrap_or_default();
+    let mut state = Segment::found(folder, first, 0).file.opening_state()?.unwrap_or_default();
+    // Compaction may have removed their markers.
+    state.annex.transactions.forget_open();
     let (beyond, segments) = (Beyond::Appends, vec![first]);
     let annex = checkpoint::Annex::default();
     Ok(Checkpoint { sequence: 0, beyond, start, committed: start, segments, state, annex })

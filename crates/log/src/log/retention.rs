@@ -35,7 +35,7 @@ impl Log {
     }
 
     fn expiry(&self, extent: &Extent) -> Option<Timestamp> {
-        let dated = Timestamp::from_wire(extent.max_timestamp.0).unwrap_or(extent.begun);
+        let dated = extent.dated();
         Some(Timestamp(dated.0.saturating_add(self.config.retention_ms?).saturating_add(1)))
     }
 }

@@ -63,7 +63,7 @@ impl Log {
         self.state.annex.routed.get(&source).copied()
     }
 
-    fn abort_sources(&self, offsets: Range<Offset>) -> Sources {
+    pub(super) fn abort_sources(&self, offsets: Range<Offset>) -> Sources {
         let (live, mut held, mut indexes) = (self.live(), Vec::new(), Vec::new());
         let skipped = live.partition_point(|segment| segment.extent.end <= offsets.start);
         for (index, segment) in live.iter().enumerate().skip(skipped) {
@@ -79,7 +79,10 @@ impl Log {
         let filed = indexes.last().copied().map(|last| {
             let spans = live[..=last].iter().map(|segment| self.span(segment)).collect();
             let latest = State { epochs: self.state.epochs.clone(), ..State::default() };
-            Box::new((History { spans, latest, now: self.now }, indexes))
+            Box::new((
+                History { spans, latest, cleaned: self.compaction.cleaned, now: self.now },
+                indexes,
+            ))
         });
         Sources { held, filed }
     }

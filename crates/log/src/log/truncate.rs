@@ -12,7 +12,7 @@ use crate::checkpoint::Beyond;
 use crate::folder::Kind;
 use crate::index::Mark;
 use crate::segment::Segment;
-use crate::state::History;
+use crate::state::{History, State};
 use crate::{BaseStateJob, LogError, envelope};
 
 /// What becomes of the segments that were cut off.
@@ -30,6 +30,7 @@ impl Log {
         if to >= self.end() {
             return self.settle();
         }
+        self.finish_swap()?;
         self.cut(self.border(to.max(Offset(0)))?, Disposal::Delete)
     }
 
@@ -41,9 +42,20 @@ impl Log {
     /// Durably empties the log, which goes on at `start` with the leader's `state` from
     /// [`Self::base_state`]. Blocks.
     pub fn reset(&mut self, start: Offset, state: &[u8]) -> Result<(), LogError> {
-        self.folder.check_writable()?;
         let state = envelope::decode(state).ok().filter(|_| Kind::can_name(start));
-        self.state = state.ok_or(LogError::UnreadableState)?;
+        self.start_over(start, state.ok_or(LogError::UnreadableState)?)
+    }
+
+    /// Durably makes the log as it was when it was new. Blocks.
+    pub fn clear(&mut self) -> Result<(), LogError> {
+        self.start_over(Offset(0), State::default())
+    }
+
+    fn start_over(&mut self, start: Offset, state: State) -> Result<(), LogError> {
+        self.folder.check_writable()?;
+        self.finish_swap()?;
+        self.state = state;
+        self.compaction.forget_from(Offset(0));
         self.folder.next_generation(Offset(0));
         self.start = start;
         self.keep_segments(0, start, Disposal::Delete)
@@ -89,6 +101,8 @@ impl Log {
         self.roll_to(end);
         self.start = self.start.min(end);
         self.synced = self.synced.min(end);
+        self.compaction.forget_from(end);
+        self.wanted_clean = self.wanted_clean.min(end);
         self.saved.committed = self.saved.committed.min(end);
         self.unsettled =
             Some(self.unsettled.filter(|_| disposal == Disposal::Delete).unwrap_or(disposal));
@@ -151,8 +165,13 @@ impl Log {
         &self.segments[..self.segments.len() - 1]
     }
 
-    fn history(&self) -> History {
+    pub(super) fn history(&self) -> History {
         let spans = self.live().iter().map(|segment| self.span(segment)).collect();
-        History { spans, latest: self.state.clone(), now: self.now }
+        History {
+            spans,
+            latest: self.state.clone(),
+            cleaned: self.compaction.cleaned,
+            now: self.now,
+        }
     }
 }

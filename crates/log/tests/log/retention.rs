@@ -76,8 +76,7 @@ fn a_trim_frees_space_even_if_its_checkpoint_finds_none() {
     rig.crash();
     rig.disk.limit_space(None);
     rig.crash();
-    rig.log.accept_damage().unwrap();
-    assert_eq!(rig.offsets(), all(20..25));
+    assert_eq!((rig.recovery.damaged_from, rig.offsets()), (None, all(20..25)));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The fixed part at the front of every batch.
 
 use std::fmt;
+use std::ops::Range;
 
 use super::Invalid;
 use crate::checksum::joint_checksum;
@@ -187,7 +188,12 @@ impl Header {
         }
     }
 
-    pub(super) fn bytes(&self) -> &[u8] {
+    /// Whether the batch only stands for offsets whose batches compaction has removed.
+    pub fn is_filler(&self) -> bool {
+        self.record_count() == 0 && self.producer().is_none() && self.routed().is_none()
+    }
+
+    pub fn bytes(&self) -> &[u8] {
         &self.0
     }
 
@@ -222,6 +228,29 @@ impl Header {
     }
 }
 
+/// Batches with no records. A header is all there is to them.
+impl Header {
+    /// One that spans `offsets`, of which there are at least one and at most `i32::MAX`.
+    pub fn filler(offsets: Range<Offset>, epoch: LeaderEpoch) -> Self {
+        let mut header = Self::blank();
+        header.stamp(offsets.start, epoch);
+        header
+            .set(LAST_OFFSET_DELTA, &((offsets.end.0 - offsets.start.0 - 1) as i32).to_be_bytes());
+        header.seal(&[]);
+        header
+    }
+
+    /// One that has this batch's offsets and says the same of its producer or route.
+    pub fn emptied(mut self) -> Self {
+        self.set(ATTRIBUTES, &[0; 2]);
+        self.set_remaining(0);
+        self.set_base_timestamp(Timestamp(-1));
+        self.set_max_timestamp(Timestamp(-1));
+        self.seal(&[]);
+        self
+    }
+}
+
 /// Changes. All but `stamp` leave the length or the checksum stale until `seal`.
 impl Header {
     /// The header of an uncompressed batch with no records, epoch, timestamp or producer.
@@ -242,6 +271,11 @@ impl Header {
     pub(super) fn set_record_count(&mut self, count: i32) {
         self.set(RECORD_COUNT, &count.to_be_bytes());
         self.set(LAST_OFFSET_DELTA, &(count - 1).to_be_bytes());
+    }
+
+    /// Leaves the batch its offsets, and so its producer's sequences.
+    pub(super) fn set_remaining(&mut self, count: i32) {
+        self.set(RECORD_COUNT, &count.to_be_bytes());
     }
 
     pub(super) fn set_base_timestamp(&mut self, timestamp: Timestamp) {
@@ -269,6 +303,10 @@ impl Header {
 
     pub(super) fn set_transactional(&mut self) {
         self.0[FLAGS] |= TRANSACTIONAL;
+    }
+
+    pub(super) fn leave_transaction(&mut self) {
+        self.0[FLAGS] &= !TRANSACTIONAL;
     }
 
     pub(super) fn set_control(&mut self) {

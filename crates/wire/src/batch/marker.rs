@@ -35,7 +35,7 @@ impl Marker {
         builder.finish()
     }
 
-    /// `None` for any other batch, and for a control batch that compaction has emptied.
+    /// `None` for any other batch.
     #[inline]
     pub(super) fn read(header: &Header, body: &[u8]) -> Option<Self> {
         if header.is_control() { Self::read_control(header, body) } else { None }

@@ -1,15 +1,17 @@
 //! Record batches in Kafka's v2 format, read where they lie.
 //!
 //! [`check`] admits a producer's batch, [`batches`] walks stored ones and [`BatchBuilder`] makes
-//! new ones. No batch is decoded into objects, re-encoded or recompressed.
+//! new ones. No batch is decoded into objects, and only a [`Sifter`] recompresses one.
 
 mod builder;
 mod check;
+mod deflate;
 mod header;
 mod inflate;
 mod invalid;
 mod marker;
 mod record;
+mod sift;
 #[cfg(test)]
 mod tests;
 
@@ -22,6 +24,7 @@ pub use header::{Compression, HEADER_LEN, Header, Routed, Sequenced, TimestampTy
 pub use invalid::Invalid;
 pub use marker::{Ending, Marker};
 pub use record::Record;
+pub use sift::{Sifted, Sifter};
 
 /// The batches that lie back to back in `bytes`. It ends after the first error.
 pub fn batches(mut bytes: &[u8]) -> impl Iterator<Item = Result<Batch<'_>, Invalid>> {

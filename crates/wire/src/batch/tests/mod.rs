@@ -4,6 +4,7 @@ mod admission;
 mod compression;
 mod format;
 mod sampling;
+mod sifting;
 
 use std::io::Write;
 use std::ops::ControlFlow;
