@@ -14,6 +14,9 @@ SIM_SEEDS ?= 10000
 TOOLS := $(CURDIR)/.deps/venv/bin
 # A test that runs make must not inherit these flags for pytest.
 PYTEST := env -u MAKEFLAGS -u ARGS $(TOOLS)/pytest -c tests/pyproject.toml
+CLIENT_TESTS := $(addprefix tests/,node cluster streams balance routes examples)
+STREAMS_EXAMPLE := docs/examples/streams-joins
+QUIX_EXAMPLE := docs/examples/quix-joins
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' Makefile
@@ -38,8 +41,8 @@ test-sim: ## Run the simulator's scenarios and 300 random clusters
 test-go: ## Run the benchmark's own tests
 	go -C tests/bench test ./...
 
-test-clients: build-tests deps ## Run tests/node, tests/cluster and tests/balance; ARGS= passes flags to pytest
-	$(PYTEST) -n $(WORKERS) --dist worksteal tests/node tests/cluster tests/balance $(ARGS)
+test-clients: build-tests deps ## Run real clients and the examples against the binary; ARGS= passes flags to pytest
+	$(PYTEST) -n $(WORKERS) --dist worksteal $(CLIENT_TESTS) $(ARGS)
 
 test-image: deps ## As root: run the container image and the compose file with podman
 	tests/install-packages.sh podman runc iptables docker-compose
@@ -78,24 +81,29 @@ lint: deps ## Check formatting and lints in every language
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cd tests && $(TOOLS)/ruff check --config pyproject.toml . ../docs/examples
 	cd tests && $(TOOLS)/ruff format --config pyproject.toml --check . ../docs/examples
-	cd tests && $(TOOLS)/mypy . ../docs/examples
+	cd tests && $(TOOLS)/mypy --exclude $(QUIX_EXAMPLE) . ../docs/examples
+	cd $(QUIX_EXAMPLE) && $(TOOLS)/mypy --strict --python-executable $(CURDIR)/.deps/venv-quix/bin/python .
 	go -C tests/bench vet ./...
 	! gofmt -l tests/bench | grep .
 	shellcheck .ci/run $$(find docs tests -name '*.sh' -not -path '*/target/*')
 	"$$(tests/kafka/java-home.sh)/bin/javac" -Xlint:all,-path -Werror -proc:none \
 		-cp "$$(tests/kafka/install.sh)/*" -d .deps/java-lint tests/java/*.java
+	"$$(tests/kafka/java-home.sh)/bin/javac" -Xlint:all,-path -Werror -proc:none \
+		-cp "$$($(STREAMS_EXAMPLE)/build.sh)" -d .deps/java-lint $(STREAMS_EXAMPLE)/src/*.java
 
 # One build for the binary and the tests: apart, their features would differ and much compile twice.
 build-tests:
 	cargo build --locked --workspace --exclude carril-sim --all-targets
 
-deps: .deps/venv/installed .deps/venv-old/installed ## Install what the tests and linters need
+deps: .deps/venv/installed .deps/venv-old/installed .deps/venv-quix/installed ## Install what the tests and linters need
 	tests/install-packages.sh kcat strace shellcheck ip=iproute2 nft=nftables mvn=maven \
 		javac=default-jdk-headless
 	tests/kafka/install.sh >/dev/null
+	JAVA_HOME="$$(tests/kafka/java-home.sh)" $(STREAMS_EXAMPLE)/build.sh >/dev/null
 
 .deps/venv/installed: tests/requirements.txt
 .deps/venv-old/installed: tests/requirements-old.txt
+.deps/venv-quix/installed: tests/requirements-quix.txt
 .deps/%/installed:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $^

@@ -11,6 +11,7 @@ from kafka.protocol.admin import (
     DescribeConfigsRequest,
     DescribeQuorumRequest,
     IncrementalAlterConfigsRequest,
+    ListTransactionsRequest,
 )
 
 from harness.client import Client, ok
@@ -85,6 +86,11 @@ class Admin(Client):
             learners={learner.replica_id for learner in state.observers},
             behind={m.replica_id for m in members if m.log_end_offset < state.high_watermark},
         )
+
+    def open_transactions(self) -> list[str]:
+        """The ids with an open transaction that this node coordinates. It may still be loading."""
+        answer = self.call(ListTransactionsRequest[0](state_filters=["Ongoing"]))
+        return [listed.transactional_id for listed in answer.transaction_states]
 
     def create_topic_on(
         self, topic: str, replicas: Sequence[int], configs: Mapping[str, object]

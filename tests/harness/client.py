@@ -14,7 +14,7 @@ from kafka.protocol.consumer import (
 from kafka.protocol.metadata import FindCoordinatorRequest, MetadataRequest
 from kafka.protocol.producer import InitProducerIdRequest, ProduceRequest
 
-from harness.batch import Producer, read_records
+from harness.batch import Producer, read_batches
 from harness.wait import wait_for
 from harness.wire import Connection
 
@@ -114,17 +114,23 @@ class Client(Connection):
     def end_offset(self, topic: str, partition: int = 0) -> int:
         return int(ok(self.list_offset(topic, LATEST, partition)).offset)
 
-    def read_all(self, topic: str, partition: int = 0) -> list[Any]:
-        """Every record from the partition's start to its high watermark."""
+    def batches(self, topic: str, partition: int = 0) -> list[Any]:
+        """Every batch from the partition's start to its high watermark, markers included."""
         offset, end = self.start_offset(topic, partition), self.end_offset(topic, partition)
         found: list[Any] = []
         while offset < end:
             data = ok(self.fetch(topic, offset, partition)).records
-            fresh = [record for record in read_records(data) if record.offset >= offset]
+            fresh = [batch for batch in read_batches(data) if batch.last_offset >= offset]
             assert fresh, f"nothing at offset {offset} of {topic}-{partition}, which ends at {end}"
             found += fresh
-            offset = fresh[-1].offset + 1
+            offset = fresh[-1].last_offset + 1
         return found
+
+    def read_all(self, topic: str, partition: int = 0) -> list[Any]:
+        """Every record from the partition's start to its high watermark."""
+        start = self.start_offset(topic, partition)
+        records = (record for batch in self.batches(topic, partition) for record in batch)
+        return [record for record in records if record.offset >= start]
 
     def values(self, topic: str, partition: int = 0) -> list[bytes | None]:
         return [record.value for record in self.read_all(topic, partition)]

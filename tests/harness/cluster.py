@@ -3,7 +3,9 @@
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 from kafka import errors
@@ -11,6 +13,7 @@ from kafka import errors
 from harness.admin import Admin, Placement, Quorum
 from harness.batch import batch, read_batches
 from harness.client import error_of, ok
+from harness.committed import committed_records, table_of
 from harness.fixtures import Nodes
 from harness.node import Node, clean_environment
 from harness.paths import BINARY
@@ -201,9 +204,13 @@ class Cluster:
         wait_until_equal("what is unsettled", self._unsettled, list[object](), timeout)
         return self
 
-    def check_replicas_agree(self) -> None:
-        """Waits until the replicas of every partition hold the same batches on disk."""
-        wait_until_equal("the partitions whose replicas differ", self._divergent, list[object]())
+    def check_replicas_agree(self, *topics: str) -> None:
+        """Waits until the replicas of these topics, or of all, hold the same batches on disk.
+
+        Replicas compact at their own pace, so those of a compacted topic need only mean the same.
+        """
+        divergent = partial(self._divergent, topics)
+        wait_until_equal("the partitions whose replicas differ", divergent, list[object]())
 
     def _unsettled(self) -> list[object]:
         reference = self.placements()
@@ -214,17 +221,49 @@ class Cluster:
                     found.append(f"the metadata of node {node_id}")
         return found or [f"the quorum's log on node {node}" for node in self.quorum().behind]
 
-    def _divergent(self) -> list[object]:
+    def _divergent(self, topics: Sequence[str]) -> list[object]:
         return [
             partition
             for partition, placement in self.placements().items()
-            if len({stored_bytes(self[node], *partition) for node in placement.replicas}) > 1
+            if not topics or partition[0] in topics
+            if not self._agree([self[node] for node in placement.replicas], *partition)
         ]
+
+    def _agree(self, replicas: list[Node], topic: str, partition: int) -> bool:
+        if len({stored_bytes(node, topic, partition) for node in replicas}) == 1:
+            return True
+        with self.admin() as admin:
+            if "compact" not in admin.setting(topic, "cleanup.policy"):
+                return False
+        logs = [stored_batches(node, topic, partition) for node in replicas]
+        meanings = [(log and log[-1].last_offset, table_of(committed_records(log))) for log in logs]
+        return all(meaning == meanings[0] for meaning in meanings)
 
 
 def stored_bytes(node: Node, topic: str, partition: int = 0) -> bytes:
     """A replica's segments, joined: replicas may roll at different offsets."""
-    return b"".join(segment.read_bytes() for segment in node.segments(topic, partition))
+
+    def files() -> list[tuple[Path, int]]:
+        return [(segment, segment.stat().st_ino) for segment in node.segments(topic, partition)]
+
+    def read_undisturbed() -> list[bytes]:
+        with suppress(FileNotFoundError):
+            before = files()
+            data = b"".join(segment.read_bytes() for segment, _ in before)
+            if files()[: len(before)] == before:
+                return [data]
+        return []
+
+    return wait_for("segments that the cleaner leaves alone", read_undisturbed)[0]
+
+
+def stored_batches(node: Node, topic: str, partition: int = 0) -> list[Any]:
+    """Each offset once, even while the cleaner has yet to remove the segments that it merged."""
+    found: list[Any] = []
+    for stored in read_batches(stored_bytes(node, topic, partition)):
+        if not found or stored.base_offset > found[-1].last_offset:
+            found.append(stored)
+    return found
 
 
 def stored_values(node: Node, topic: str, partition: int = 0) -> list[bytes | None]:

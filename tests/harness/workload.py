@@ -17,12 +17,12 @@ from harness.history import NO_COMMIT, Commit, History, Lookup, Read, Result, Va
 from harness.wait import wait_for, wait_until_equal
 
 # A group may need a session timeout or two to get over a fault.
-_PATIENCE = 60.0
+PATIENCE = 60.0
 _WRITE_PAUSE = 0.01
 _COMMIT_PAUSE = 0.2
 _MAX_UNANSWERED = 2000
 _PADDING = b"." * 100
-_CLIENT = {
+CLIENT = {
     "log_level": 2,
     "reconnect.backoff.max.ms": 500,
     "retry.backoff.max.ms": 300,
@@ -31,7 +31,7 @@ _CLIENT = {
     "topic.metadata.refresh.interval.ms": 2000,
 }
 _PRODUCER = {"enable.idempotence": True, "message.timeout.ms": 0, "request.timeout.ms": 5000}
-_CONSUMER = {
+CONSUMER = {
     "auto.offset.reset": "error",
     "enable.auto.commit": False,
     "fetch.error.backoff.ms": 100,
@@ -57,7 +57,7 @@ class Workload:
     def __init__(self, cluster: Cluster, topic: str, partitions: int) -> None:
         self.cluster, self.topic, self.partitions = cluster, topic, range(partitions)
         self.history = History()
-        self.config = {**_CLIENT, "bootstrap.servers": cluster.bootstrap}
+        self.config = {**CLIENT, "bootstrap.servers": cluster.bootstrap}
         self._pool = ThreadPoolExecutor(max_workers=32)
         self._running: list[Future[None]] = []
         self._writers: list[Future[None]] = []
@@ -88,7 +88,7 @@ class Workload:
             acknowledged = (w for w in writes[first:] if w.result is Result.ACKNOWLEDGED)
             return set(self.partitions) - {write.partition for write in acknowledged}
 
-        wait_until_equal("the partitions that take no writes", stalled, set[int](), _PATIENCE)
+        wait_until_equal("the partitions that take no writes", stalled, set[int](), PATIENCE)
 
     def wait_for_progress(self) -> None:
         """Waits until the group has also committed such a record on every partition."""
@@ -131,12 +131,12 @@ class Workload:
             for partition in self.partitions if len(producer) < _MAX_UNANSWERED else ():
                 write = Write(partition, Value(name, next(numbers)))
                 self.history.writes.append(write)
-                answered = partial(_record_answer, write)
+                answered = partial(record_answer, write)
                 producer.produce(
                     self.topic, encode(write.value), partition=partition, on_delivery=answered
                 )
             producer.poll(0)
-        assert producer.flush(_PATIENCE) == 0, f"{name} has writes that are never answered"
+        assert producer.flush(PATIENCE) == 0, f"{name} has writes that are never answered"
 
     def _wait_committed(self, goals: dict[int, int]) -> None:
         def behind() -> set[int]:
@@ -144,9 +144,7 @@ class Workload:
             done = (c for c in self.history.commits if c.acknowledged < time.monotonic())
             return set(goals) - {c.partition for c in done if c.offset >= goals[c.partition]}
 
-        wait_until_equal(
-            "the partitions on which the group is stuck", behind, set[int](), _PATIENCE
-        )
+        wait_until_equal("the partitions on which the group is stuck", behind, set[int](), PATIENCE)
 
     def _read_log(self, partition: int) -> dict[int, Value]:
         with self.cluster.leader(self.topic, partition) as leader:
@@ -172,15 +170,22 @@ def look_up(consumer: Consumer, wanted: list[TopicPartition], history: History) 
         ended = time.monotonic()
         return [Lookup(a.partition, max(a.offset, NO_COMMIT), began, ended) for a in found]
 
-    lookups = wait_for("the group's commits", attempt, _PATIENCE)
+    lookups = wait_for("the group's commits", attempt, PATIENCE)
     history.lookups += lookups
     return {lookup.partition: lookup.offset for lookup in lookups}
 
 
-def _record_answer(write: Write, error: Any, message: Any) -> None:
+def record_answer(write: Write, error: Any, message: Any) -> None:
     """After a retry, no error proves that the record was not written."""
     if error is None:
         write.offset, write.result = message.offset(), Result.ACKNOWLEDGED
+
+
+def is_record(message: Any) -> bool:
+    """Fails on an error which means that the log has lost something."""
+    if error := message.error():
+        assert error.name() not in ("_AUTO_OFFSET_RESET", "_LOG_TRUNCATION", "_BAD_MSG"), error
+    return not error
 
 
 class _Reader:
@@ -188,7 +193,7 @@ class _Reader:
 
     def __init__(self, workload: Workload, name: str) -> None:
         self._topic, self._history, self._name = workload.topic, workload.history, name
-        config = {**workload.config, **_CONSUMER, "group.id": self._topic, "client.id": name}
+        config = {**workload.config, **CONSUMER, "group.id": self._topic, "client.id": name}
         self._consumer = Consumer(config)
         self._tenures = itertools.count(1)
         self._tenure = name
@@ -214,8 +219,7 @@ class _Reader:
         self._uncommitted.clear()
 
     def _take(self, message: Any) -> None:
-        if error := message.error():
-            assert error.name() not in ("_AUTO_OFFSET_RESET", "_LOG_TRUNCATION", "_BAD_MSG"), error
+        if not is_record(message):
             return
         partition, offset = message.partition(), message.offset()
         self._history.reads.append(Read(self._tenure, partition, offset, decode(message.value())))
@@ -248,7 +252,7 @@ def traffic(
             workload.add_reader()
         workload.wait_for_progress()
         yield workload
-        cluster.settle(_PATIENCE)
+        cluster.settle(PATIENCE)
         workload.wait_for_progress()
         workload.finish()
     cluster.check_replicas_agree()

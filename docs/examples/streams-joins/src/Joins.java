@@ -50,7 +50,10 @@ final class Joins {
     return (left == null ? "-" : left) + " " + (right == null ? "-" : right);
   }
 
-  /** Drops an event whose window has closed. Left and outer joins would report it as unmatched. */
+  /**
+   * Drops an event whose window has closed. The joins alone would still pair it with whatever their
+   * stores happen to hold, or else report it as unmatched.
+   */
   private static final class DropLate extends ContextualFixedKeyProcessor<String, String, String> {
     @Override
     public void process(FixedKeyRecord<String, String> event) {

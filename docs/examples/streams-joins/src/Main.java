@@ -58,7 +58,8 @@ final class Main {
   private static void show(Options options) {
     Map<String, Object> config =
         Map.of("bootstrap.servers", options.bootstrap(), "isolation.level", "read_committed");
-    try (var reader = new KafkaConsumer<>(config, new StringDeserializer(), new StringDeserializer())) {
+    StringDeserializer text = new StringDeserializer();
+    try (Consumer<String, String> reader = new KafkaConsumer<>(config, text, text)) {
       options.topics().outputs().forEach(topic -> show(reader, topic));
     }
   }

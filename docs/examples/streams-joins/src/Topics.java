@@ -54,7 +54,7 @@ record Topics(String prefix) {
 
   static List<TopicPartition> partitions(String... topics) {
     return Stream.of(topics)
-        .flatMap(topic -> IntStream.range(0, PARTITIONS).mapToObj(n -> new TopicPartition(topic, n)))
+        .flatMap(name -> IntStream.range(0, PARTITIONS).mapToObj(n -> new TopicPartition(name, n)))
         .toList();
   }
 
