@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use carril_disk::blocking;
-use carril_log::AppendError;
+use carril_log::{AppendError, Log};
 use carril_replication::{Epochs, Step, truncation_point};
 use carril_wire::NodeId;
 use carril_wire::batch::Header;
@@ -31,7 +31,7 @@ impl Replica {
                 }),
                 Step::Truncate { .. } | Step::Reset { .. } => false,
             };
-            if is_quick {
+            if is_quick && !state.is_outdated {
                 return self.obey_locked(&mut state, leader, &item, &payload);
             }
         }
@@ -51,6 +51,9 @@ impl Replica {
         {
             return (Verdict::Declined, None);
         }
+        if state.is_outdated {
+            return (self.start_over(state), None);
+        }
         if item.step.fits(state.log.position())
             && let Err(error) = self.carry_out(state, item, payload)
         {
@@ -59,6 +62,21 @@ impl Replica {
         self.settle(state);
         let position = Shape(&state.log).position();
         (Verdict::At(position), state.wait_for_sync(position.last.end))
+    }
+
+    /// The leader asks again where the log stands.
+    fn start_over(self: &Arc<Self>, state: &mut MutexGuard<'_, State>) -> Verdict {
+        tracing::info!(
+            topic = &*self.topic,
+            partition = self.id.index,
+            "copying a compacted log anew"
+        );
+        match self.lending_log(state, Log::clear) {
+            Ok(()) => state.is_outdated = false,
+            Err(error) => _ = self.trouble(state, &error),
+        }
+        self.take_role(state);
+        Verdict::Declined
     }
 
     fn carry_out(

@@ -120,7 +120,7 @@ impl Replica {
         };
         if let Some((from, reader)) = reader {
             if let Some(reader) = reader.ok().filter(|_| room.bytes > 0)
-                && let Ok(chunk) = self.collect(reader).await
+                && let Ok(Some(chunk)) = self.collect(reader).await
             {
                 parcel.payload = chunk.bytes;
                 if parcel.is_backlog {
@@ -130,8 +130,8 @@ impl Replica {
             parcel.is_starved = parcel.payload.is_empty();
         } else if let Some(job) = base_state {
             match self.offloaded(|| job.run()).await {
-                Ok(base) => (parcel.item.start, parcel.payload) = base,
-                Err(_) => (parcel.item.step, parcel.is_starved) = (Step::Probe, true),
+                Ok(Some(base)) => (parcel.item.start, parcel.payload) = base,
+                _ => (parcel.item.step, parcel.is_starved) = (Step::Probe, true),
             }
         }
         parcel.item.payload_len = parcel.payload.len();

@@ -16,7 +16,7 @@ use crate::backoff::Backoff;
 /// Keeps a checkpoint or sync that fails, as on a full disk, from being tried in a tight loop.
 const MIN_RETRY: Duration = Duration::from_millis(100);
 /// The time of day may jump, so a distant expiry is looked at again now and then.
-const MAX_RETENTION_WAIT: Duration = Duration::from_mins(10);
+pub(super) const MAX_DEADLINE_WAIT: Duration = Duration::from_mins(10);
 
 impl Replica {
     /// Moves the log's start to `before`, or to the watermark, and waits until that is durable here
@@ -123,6 +123,7 @@ impl Replica {
     pub(super) fn book_checkpoint(self: &Arc<Self>, state: &mut State, now: Timestamp) {
         let due = now + self.tuning.load().checkpoint_delay;
         self.services.checkpoints.book(self, &mut state.checkpoint, due);
+        self.book_compaction(state, now);
     }
 
     /// Books the next visit, unless nothing can become due before the log or its role changes.
@@ -132,12 +133,13 @@ impl Replica {
         if state.health == Health::Closed {
             return;
         }
+        self.book_compaction(state, now);
         if has_surplus || state.log.is_dirty(state.watermark) {
             let retry = self.tuning.load().checkpoint_delay.max(MIN_RETRY);
             self.services.checkpoints.book(self, &mut state.checkpoint, now + retry);
         } else if let Some(expiry) = state.log.retention_deadline().filter(|_| leads) {
             let wait =
-                (expiry - wall).max(self.tuning.load().retention_check).min(MAX_RETENTION_WAIT);
+                (expiry - wall).max(self.tuning.load().retention_check).min(MAX_DEADLINE_WAIT);
             self.services.checkpoints.book(self, &mut state.checkpoint, now + wait);
         }
     }
@@ -178,7 +180,7 @@ impl Replica {
         self.finish(job).is_ok()
     }
 
-    fn checkpoint(self: &Arc<Self>) -> Result<(), ErrorCode> {
+    pub(super) fn checkpoint(self: &Arc<Self>) -> Result<(), ErrorCode> {
         let job = {
             let state = &mut *self.state.lock();
             self.notice_damage(state);

@@ -5,6 +5,7 @@
 
 mod acks;
 mod append;
+mod compaction;
 mod following;
 mod gate;
 mod leading;
@@ -12,6 +13,7 @@ mod maintenance;
 mod metering;
 mod read;
 mod role;
+mod routed;
 mod stats;
 mod transactions;
 mod tuning;
@@ -38,6 +40,7 @@ use crate::watch::Watches;
 pub use acks::Pending;
 use acks::Waiters;
 pub use append::{Acks, Receipt};
+pub(crate) use compaction::{Cleaning, Step};
 use gate::Gate;
 pub use gate::{Dispatch, Permit};
 use leading::Outbox;
@@ -46,6 +49,7 @@ pub use metering::Rates;
 pub use read::{Fetched, Isolation, Located, Read, Seek, Source};
 pub(crate) use role::Placement;
 use role::{Health, Role};
+pub(crate) use routed::Extent;
 pub use stats::{Leading, ReplicaStats, Traffic};
 pub(crate) use tuning::Tuning;
 
@@ -59,6 +63,7 @@ pub(crate) struct Services {
     pub checkpoints: Agenda,
     pub reviews: Agenda,
     pub repairs: Agenda,
+    pub compactions: Agenda,
     /// A replica has taken its role again, with no change to the metadata.
     pub mended: Notify,
     /// Bounds the memory and the threads that inflating large batches takes.
@@ -93,6 +98,7 @@ impl Services {
             checkpoints: Agenda::default(),
             reviews: Agenda::default(),
             repairs: Agenda::default(),
+            compactions: Agenda::default(),
             mended: Notify::new(),
             inflating: Semaphore::new(2),
             counts: Counts::default(),
@@ -119,6 +125,8 @@ struct State {
     log: Log,
     /// While it is set, `log` is a stand-in and the replica has no role.
     is_lent: bool,
+    /// While it is set, the log has to be cleared before it takes a step from a leader.
+    is_outdated: bool,
     role: Role,
     health: Health,
     placement: Option<Placement>,
@@ -137,6 +145,7 @@ struct State {
     outboxes: Vec<Outbox>,
     checkpoint: Booking,
     review: Booking,
+    compaction: Booking,
     /// When a storage error was last logged.
     complained: Option<Timestamp>,
     traffic_in: Traffic,
@@ -156,6 +165,7 @@ impl Replica {
             watermark: log.committed(),
             log,
             is_lent: false,
+            is_outdated: false,
             role: Role::Resting,
             health: Health::Sound,
             placement: None,
@@ -169,6 +179,7 @@ impl Replica {
             outboxes: Vec::new(),
             checkpoint: Booking::default(),
             review: Booking::default(),
+            compaction: Booking::default(),
             complained: None,
             traffic_in: Traffic::default(),
             timeline: Timeline::new(services.clock.steady()),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use carril_disk::blocking;
 use carril_log::{Aborted, Chunk, FirstBatch, Log, LogError, Reader};
+use carril_wire::batch::batches;
 use carril_wire::{ErrorCode, LeaderEpoch, Offset, Timestamp};
 
 use super::{Replica, Role, State};
@@ -51,6 +52,18 @@ pub struct Fetched {
     pub aborted: Vec<Aborted>,
 }
 
+impl Fetched {
+    /// Whether compaction has left no record in these batches, and others follow. Some clients get
+    /// no further after such an answer.
+    fn is_hollow(&self, isolation: Isolation) -> bool {
+        let end = if isolation == Isolation::Committed { self.stable } else { self.watermark };
+        let mut all = batches(&self.records).flatten();
+        self.next < end
+            && !self.records.is_empty()
+            && all.all(|batch| batch.header().record_count() == 0)
+    }
+}
+
 /// The offset that a client looks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Seek {
@@ -73,6 +86,21 @@ impl Replica {
     /// Reads below the watermark and, if that succeeds, arms `watch` for any later change. It is
     /// ready at once unless the data is cold.
     pub async fn read(self: &Arc<Self>, read: Read, watch: &Watch) -> Result<Fetched, ErrorCode> {
+        let mut offset = read.offset;
+        loop {
+            match self.read_once(Read { offset, ..read }, watch).await? {
+                Some(fetched) if fetched.is_hollow(read.isolation) => offset = fetched.next,
+                Some(fetched) => return Ok(fetched),
+                None => {}
+            }
+        }
+    }
+
+    async fn read_once(
+        self: &Arc<Self>,
+        read: Read,
+        watch: &Watch,
+    ) -> Result<Option<Fetched>, ErrorCode> {
         let (reader, watermark, stable, log_start) = {
             let mut state = self.state.lock();
             let reader = self.reader(&state, read)?;
@@ -80,8 +108,14 @@ impl Replica {
             state.watches.arm(watch);
             (reader, state.watermark, state.log.stable(state.watermark), state.log.start())
         };
-        let Chunk { bytes, next, aborted } = self.collect(reader).await?;
-        Ok(Fetched { records: bytes, next, watermark, stable, log_start, aborted })
+        Ok(self.collect(reader).await?.map(|Chunk { bytes: records, next, aborted }| Fetched {
+            records,
+            next,
+            watermark,
+            stable,
+            log_start,
+            aborted,
+        }))
     }
 
     /// Reads up to the log's end, committed or not, while this node leads in `epoch`.
@@ -91,13 +125,17 @@ impl Replica {
         from: Offset,
         max_bytes: usize,
     ) -> Result<Option<Chunk>, ErrorCode> {
-        let reader = {
-            let mut state = self.state.lock();
-            state.check_leads_in(Some(epoch))?;
-            let reader = state.log.reader(from, state.log.end(), max_bytes, FirstBatch::Whole);
-            reader.map_err(|error| self.trouble(&mut state, &error))?
-        };
-        Ok(Some(self.collect(reader).await?).filter(|chunk| chunk.next > from))
+        loop {
+            let reader = {
+                let mut state = self.state.lock();
+                state.check_leads_in(Some(epoch))?;
+                let reader = state.log.reader(from, state.log.end(), max_bytes, FirstBatch::Whole);
+                reader.map_err(|error| self.trouble(&mut state, &error))?
+            };
+            if let Some(chunk) = self.collect(reader).await? {
+                return Ok(Some(chunk).filter(|chunk| chunk.next > from));
+            }
+        }
     }
 
     /// `None` if no record fits. Until a new leader's watermark reaches the start of its epoch, an
@@ -127,7 +165,10 @@ impl Replica {
                 Seek::Time(time) => (log.offset_for_time(time, end), leader.is_settled()),
             }
         };
-        match self.offloaded(|| search.run()).await? {
+        let Some(found) = self.offloaded(|| search.run()).await? else {
+            return Box::pin(self.find_offset(seek, epoch, isolation)).await;
+        };
+        match found {
             None if !is_settled => Err(ErrorCode::OffsetNotAvailable),
             found => Ok(found.map(|at| Located {
                 offset: at.offset,
@@ -172,19 +213,26 @@ impl Replica {
             .or(Err(out_of_range))
     }
 
-    pub(super) async fn collect(self: &Arc<Self>, reader: Reader) -> Result<Chunk, ErrorCode> {
+    /// `None` as for [`Self::offloaded`].
+    pub(super) async fn collect(
+        self: &Arc<Self>,
+        reader: Reader,
+    ) -> Result<Option<Chunk>, ErrorCode> {
         match reader.try_read() {
-            Some(chunk) => Ok(chunk),
+            Some(chunk) => Ok(Some(chunk)),
             None => self.offloaded(move || reader.read()).await,
         }
     }
 
-    /// Runs one of the log's jobs where it may block.
+    /// Runs one of the log's jobs where it may block. `None` if its segments were replaced or
+    /// deleted first, so that it has to be made again.
     pub(super) async fn offloaded<T: Send + 'static>(
         self: &Arc<Self>,
         job: impl FnOnce() -> Result<T, LogError> + Send + 'static,
-    ) -> Result<T, ErrorCode> {
-        let outcome = blocking(&*self.services.disk, job).await;
-        outcome.map_err(|error| self.trouble(&mut self.state.lock(), &error))
+    ) -> Result<Option<T>, ErrorCode> {
+        match blocking(&*self.services.disk, job).await {
+            Err(LogError::Stale) => Ok(None),
+            outcome => outcome.map(Some).map_err(|it| self.trouble(&mut self.state.lock(), &it)),
+        }
     }
 }

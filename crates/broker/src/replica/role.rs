@@ -109,6 +109,7 @@ impl Replica {
         state.log.set_config(tuning.log);
         state.flush_messages = tuning.topic.flush_messages;
         self.tuning.store(tuning);
+        state.is_outdated = self.is_outdated_by(&state, &placement);
         let earlier = state.placement.replace(placement);
         if let (Some(earlier), Some(later)) = (earlier, &state.placement) {
             self.report_isr_change(&earlier.partition, &later.partition);
@@ -131,6 +132,7 @@ impl Replica {
         state.outboxes.clear();
         self.services.checkpoints.cancel(self.id);
         self.services.reviews.cancel(self.id);
+        self.services.compactions.cancel(self.id);
     }
 
     /// Closes the replica, and its files on a disk thread: the last close of a removed file frees

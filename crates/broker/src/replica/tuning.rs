@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use carril_log::LogConfig;
+use carril_log::{CompactionPolicy, LogConfig};
 use carril_metadata::Overrides;
 use carril_metadata::settings::{Startup, TopicSettings};
 use carril_wire::batch::{Keys, Rules, TimestampType, Timestamps};
@@ -13,6 +13,9 @@ pub(crate) struct Tuning {
     pub topic: TopicSettings,
     pub log: LogConfig,
     pub rules: Rules,
+    pub compaction: Option<CompactionPolicy>,
+    /// How soon after a change the cleaner looks at the log, unless it is switched off.
+    pub cleaner_pause: Option<Duration>,
     /// How soon after a change the log is synced and checked for retention.
     pub checkpoint_delay: Duration,
     pub retention_check: Duration,
@@ -37,11 +40,23 @@ impl Tuning {
         Self {
             log,
             rules: rules(&topic),
+            compaction: topic.cleanup_policy.compact.then(|| compaction(&topic)),
+            cleaner_pause: node.log_cleaner_enable.then_some(node.log_cleaner_backoff),
             checkpoint_delay: checkpoint_delay.min(topic.flush.unwrap_or(Duration::MAX)),
             retention_check,
             max_lag: node.replica_lag_time_max,
             topic,
         }
+    }
+}
+
+fn compaction(topic: &TopicSettings) -> CompactionPolicy {
+    CompactionPolicy {
+        delete_retention_ms: millis(Some(topic.delete_retention)),
+        min_lag_ms: millis(Some(topic.min_compaction_lag)),
+        max_lag_ms: millis(topic.max_compaction_lag),
+        min_dirty_ratio: topic.min_cleanable_dirty_ratio.0,
+        max_tail_bytes: None,
     }
 }
 
