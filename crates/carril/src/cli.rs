@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use carril_wire::NodeId;
+use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand};
 
 const EXAMPLES: &str = "\
@@ -11,6 +12,7 @@ Examples:
   carril serve --help           Show the broker's flags
   carril hot                    Show the busiest partitions and keys
   carril balance history        Show what the balancer did, and why
+  carril route list             Show the routes that spread topics over more partitions
   carril voter list             Show who votes in the local node's cluster
   carril config reference       List every setting";
 
@@ -57,6 +59,13 @@ pub enum Command {
     Balance {
         #[command(subcommand)]
         command: BalanceCommand,
+        #[command(flatten)]
+        remote: RemoteArgs,
+    },
+    /// Copy a topic into one with more partitions, and spread its hot keys
+    Route {
+        #[command(subcommand)]
+        command: RouteCommand,
         #[command(flatten)]
         remote: RemoteArgs,
     },
@@ -114,6 +123,81 @@ pub enum BalanceCommand {
     Pause,
     /// End a pause
     Resume,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum RouteCommand {
+    /// Create a target topic, and keep copying a source topic into it
+    Create(CreateRouteArgs),
+    /// Show every route
+    List,
+    /// Show a route's progress and lag, the keys that it spreads, and why it is paused
+    Describe(RouteName),
+    /// Change a route while it runs
+    Set {
+        #[command(flatten)]
+        route: RouteName,
+        /// Spread each key that brings more than N records a second
+        #[arg(long, value_name = "N")]
+        hot_rate: u32,
+    },
+    /// Stop copying
+    Pause(RouteName),
+    /// Go on where it stopped
+    Resume {
+        #[command(flatten)]
+        route: RouteName,
+        /// Go on although the source has lost records that were not copied
+        #[arg(long)]
+        skip_gap: bool,
+    },
+    /// End a route, and keep both topics
+    Delete(RouteName),
+    /// Give a stopped consumer group its place in the target, so that it skips no record
+    MoveGroup {
+        #[command(flatten)]
+        route: RouteName,
+        /// The group that has been reading the source
+        #[arg(long, value_name = "ID")]
+        group: String,
+        /// Commit the target's offsets for this group instead
+        #[arg(long, value_name = "ID")]
+        to_group: Option<String>,
+        /// Say how many records would be read again, and commit nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct RouteName {
+    /// The route's name
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    pub name: String,
+}
+
+#[derive(Debug, Args)]
+pub struct CreateRouteArgs {
+    #[command(flatten)]
+    pub route: RouteName,
+    /// The topic that producers write to
+    #[arg(long, value_name = "SOURCE")]
+    pub from: String,
+    /// The topic to create for consumers
+    #[arg(long, value_name = "TARGET")]
+    pub to: String,
+    /// fanout keeps each key's order; spread gives it up for keys while they are hot
+    #[arg(long, value_parser = ["fanout", "spread"])]
+    pub mode: String,
+    /// The target's partitions [default: 64]
+    #[arg(long, value_name = "N")]
+    pub partitions: Option<u32>,
+    /// Copy what the source already holds, or only what comes [default: earliest]
+    #[arg(long, value_parser = ["earliest", "latest"])]
+    pub start: Option<String>,
+    /// Spread each key that brings more than N records a second [default: 1000]
+    #[arg(long, value_name = "N")]
+    pub hot_rate: Option<u32>,
 }
 
 #[derive(Debug, Subcommand)]

@@ -32,6 +32,7 @@ fn run(command: Command) -> Result<(), Box<dyn Error>> {
         Command::Hot { hot, remote } => remote::hot(hot, &remote)?,
         Command::Voter { command, remote } => remote::voter(command, &remote)?,
         Command::Balance { command, remote } => remote::balance(command, &remote)?,
+        Command::Route { command, remote } => remote::route(command, &remote)?,
         Command::Node { command: NodeCommand::Drain(drain), remote } => {
             remote::drain(&drain, &remote)?
         }

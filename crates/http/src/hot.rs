@@ -4,6 +4,7 @@ use axum::Json;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
+use carril_broker::routes::RouteAdvice;
 use carril_broker::{HotSpots, HotTopics};
 use carril_load::{Key, Ranking, Spot};
 use carril_metadata::Image;
@@ -35,6 +36,22 @@ pub struct Hot {
     pub keys: Vec<HotKey>,
     /// The nodes whose partitions are missing.
     pub silent_nodes: Vec<NodeId>,
+    /// An older node sends none.
+    #[serde(default)]
+    pub advice: Vec<Advice>,
+}
+
+/// A key that no member of a group can keep up with.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Advice {
+    pub group: String,
+    pub topic: String,
+    pub partition: i32,
+    pub records_per_s: f32,
+    /// The most that a member has handled.
+    pub handled_per_s: f32,
+    /// The next step to spread it, for a POSIX shell.
+    pub command: String,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -62,7 +79,10 @@ pub(crate) async fn describe(
     let (Query(query), image) = (query?, site.broker.image());
     let (topics, limit) = (query.topics(&image)?, query.limit()?);
     let _turn = site.turn_to_scrape().await?;
-    Ok(Json(Hot::of(site.broker.hot_spots(topics, limit).await, &image)))
+    let (spots, mut advice) =
+        tokio::join!(site.broker.hot_spots(topics, limit), site.broker.route_advice());
+    advice.retain(|each| query.topic.as_ref().is_none_or(|only| *only == each.topic));
+    Ok(Json(Hot::of(spots, advice, &image)))
 }
 
 impl HotQuery {
@@ -89,6 +109,7 @@ impl HotQuery {
 impl Hot {
     fn of(
         HotSpots { ranking: Ranking { partitions, keys }, silent }: HotSpots,
+        advice: Vec<RouteAdvice>,
         image: &Image,
     ) -> Self {
         let hot_key = |(key, spot): (Key, Spot)| {
@@ -98,7 +119,15 @@ impl Hot {
             partitions: partitions.into_iter().filter_map(|spot| Writes::of(spot, image)).collect(),
             keys: keys.into_iter().filter_map(hot_key).collect(),
             silent_nodes: silent,
+            advice: advice.into_iter().map(Advice::from).collect(),
         }
+    }
+}
+
+impl From<RouteAdvice> for Advice {
+    fn from(RouteAdvice { group_id, topic, index, rate, handled, command }: RouteAdvice) -> Self {
+        let (records_per_s, handled_per_s) = (rate, handled);
+        Self { group: group_id, topic, partition: index, records_per_s, handled_per_s, command }
     }
 }
 

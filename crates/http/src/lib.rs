@@ -11,9 +11,10 @@ mod listener;
 mod metrics;
 mod origin;
 mod quorum;
+pub mod routes;
 mod site;
 
 pub use failure::{ErrorBody, ErrorDetail};
-pub use hot::{HOT_PATH, Hot, HotKey, HotQuery, Writes};
+pub use hot::{Advice, HOT_PATH, Hot, HotKey, HotQuery, Writes};
 pub use quorum::{Member, QUORUM_PATH, Quorum, VOTERS_PATH, VoterEdit};
 pub use site::{ClientStatsSource, Site};

@@ -15,6 +15,7 @@ use tokio::time::timeout;
 
 use crate::balance::{self, drain};
 use crate::failure::Failure;
+use crate::routes::{self, handover};
 use crate::{HOT_PATH, QUORUM_PATH, VOTERS_PATH, health, hot, listener, metrics, origin, quorum};
 
 const MAX_CONNECTIONS: usize = 256;
@@ -71,6 +72,14 @@ impl Site {
                 balance::DRAIN_PATH,
                 get(drain::progress).post(drain::begin).delete(drain::cancel),
             )
+            .route(routes::ROUTES_PATH, get(routes::list).post(routes::create))
+            .route(
+                routes::ROUTE_PATH,
+                get(routes::describe).patch(routes::edit).delete(routes::delete),
+            )
+            .route(routes::PAUSE_PATH, post(routes::pause))
+            .route(routes::RESUME_PATH, post(routes::resume))
+            .route(routes::MOVE_GROUP_PATH, post(handover::move_group))
             .fallback(unknown_route)
             .method_not_allowed_fallback(wrong_method)
             .layer(from_fn_with_state(self.clone(), origin::guard))

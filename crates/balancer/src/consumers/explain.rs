@@ -7,7 +7,7 @@ use carril_metadata::{Decision, Effect, Move, MoveKind, Subject, Verdict};
 use super::layout::{Hold, Host, HostId, Layout, Unit};
 use super::search::misplaced;
 use super::track::Standing;
-use super::{Assessed, Gauge, Health, Observation, Tuning};
+use super::{Assessed, Gauge, Health, HotKey, Observation, Tuning};
 
 /// Why nothing moves.
 #[derive(Debug)]
@@ -206,21 +206,16 @@ fn obstacle(layout: &Layout, id: HostId) -> (&'static str, String) {
     (cause, obstacle.into())
 }
 
-/// Says so if one key alone is more than any member has handled. The key itself is not known here.
+/// Says so if a key of the member's busiest unit is more than any member has handled.
 fn hot_key(layout: &Layout, id: HostId) -> Option<String> {
-    let partitions = &layout.units[layout.busiest(id)?].partitions;
-    let rates = partitions.iter().map(|each| (each, each.top_key_share * each.arrivals()));
-    let (partition, rate) = rates.max_by(|a, b| a.1.total_cmp(&b.1))?;
-    let proven = layout.hosts.iter().map(|host| host.capacity.proven).fold(0.0, f64::max);
-    (rate > proven).then(|| {
-        format!(
-            "A single key brings {} records/s to {}-{}, more than any member has handled: \
-             only spreading the key will help. `carril hot` names it.",
-            figure(rate),
-            partition.topic,
-            partition.index,
-        )
-    })
+    let partitions = layout.units[layout.busiest(id)?].partitions.iter().copied();
+    let capacities = layout.hosts.iter().map(|host| host.capacity);
+    let HotKey { topic, index, rate, .. } = HotKey::among(partitions, capacities)?;
+    Some(format!(
+        "A single key brings {} records/s to {topic}-{index}, more than any member has handled: \
+         only spreading the key will help. `carril hot` names it.",
+        figure(rate),
+    ))
 }
 
 fn moves_of(layout: &Layout, unit: &Unit) -> Vec<Move> {

@@ -8,6 +8,7 @@
 mod capacity;
 mod curve;
 mod explain;
+mod hot_key;
 mod layout;
 mod observation;
 mod restraint;
@@ -22,6 +23,7 @@ use carril_wire::Timestamp;
 
 use capacity::Ability;
 use explain::{Abstention, Report};
+pub use hot_key::HotKey;
 use layout::Layout;
 pub use observation::{Coupling, Member, Observation, Reading, Tuning};
 use restraint::Restraint;
@@ -52,6 +54,8 @@ pub struct Judgement {
     pub gauges: Vec<Gauge>,
     /// The measure of the decision's effect, as it is now. `None` until each member has shown it.
     pub lag: Option<f64>,
+    /// One that overloads its member, whatever the decision is.
+    pub hot_key: Option<HotKey>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,7 +111,7 @@ impl Planner {
         };
         let is_known = members.iter().all(|each| each.standing != Standing::Unknown);
         let lag = is_known.then(|| report.lag());
-        Judgement { decision, health, gauges, lag }
+        Judgement { decision, health, gauges, lag, hot_key: self.hot_key(&members, tuning) }
     }
 
     /// Tells of moves that were made, by this planner or by an earlier one of the group.
@@ -124,7 +128,7 @@ impl Planner {
         let was_failing = self.seen.is_some_and(|(_, at)| seen.now - at > MAX_GAP)
             && self.tracks.iter().any(|track| track.standing(tuning).is_behind());
         let health = if was_failing { Health::Bad } else { Health::Unclear };
-        Judgement { decision, health, gauges, lag: None }
+        Judgement { decision, health, gauges, lag: None, hot_key: None }
     }
 
     fn follow(&mut self, seen: &Observation, tuning: Tuning) {
@@ -157,6 +161,13 @@ impl Planner {
             ability.learn(seen.now, track, tuning);
             self.abilities.insert(id, ability);
         }
+    }
+
+    fn hot_key(&self, members: &[Assessed], tuning: Tuning) -> Option<HotKey> {
+        let overloaded = members.iter().filter(|each| each.standing == Standing::Overloaded);
+        let mut partitions = overloaded.flat_map(|each| each.track.partitions()).peekable();
+        partitions.peek()?;
+        HotKey::among(partitions, capacity::estimate(members, &self.abilities, tuning).into_iter())
     }
 
     fn plan<'a>(

@@ -168,6 +168,9 @@ fn a_key_that_exceeds_any_member_is_isolated_and_then_left_alone() {
             let advises = decision.reason.contains("only spreading the key will help");
             world.check(decision.cause == "hot_key" && advises, "it does not say so");
         }
+        let key = world.last.as_ref().and_then(|last| last.hot_key.as_ref());
+        let is_found = key.is_some_and(|key| key.index == 4 && key.handled < key.rate);
+        world.check(is_found, "the key's partition is not named");
     });
 }
 

@@ -1,5 +1,6 @@
 //! Runs the balancer's planners, and lets an operator see and direct them from any node.
 
+mod advice;
 mod groups;
 mod nodes;
 mod outlook;
@@ -13,6 +14,7 @@ use carril_metadata::settings::{Edit, Operation};
 use carril_wire::{NodeId, Refusal};
 
 use crate::Broker;
+pub use advice::RouteAdvice;
 pub(crate) use groups::GroupBalancer;
 pub(crate) use nodes::NodeBalancer;
 pub use outlook::{GroupOutlook, MemberLoad, Outlook};

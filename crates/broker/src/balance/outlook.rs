@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
 use crate::Broker;
+use crate::load::pooled;
 use crate::peer::question::{GroupOutlooks, NodeOutlook};
 
 /// The controller first gathers the nodes' load, for which it waits too.
@@ -62,9 +63,7 @@ impl Broker {
             timeout(PATIENCE, self.ask_controller(NodeOutlook)),
             self.ask_each(GroupOutlooks(MAX_GROUPS), PATIENCE),
         );
-        let silent = answers.iter().filter(|(_, answer)| answer.is_none());
-        let silent = silent.map(|(node, _)| *node).collect();
-        let mut groups: Vec<_> = answers.into_values().flatten().flatten().collect();
+        let (mut groups, silent) = pooled(answers);
         groups.sort_by_cached_key(|group| (Reverse(group.lag()), group.group_id.clone()));
         groups.truncate(MAX_GROUPS);
         Outlook { nodes: nodes.ok().flatten(), groups, silent }

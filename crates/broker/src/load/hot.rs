@@ -8,7 +8,7 @@ use carril_metadata::settings::HotKeys;
 use carril_wire::{NodeId, TopicId};
 use serde::{Deserialize, Serialize};
 
-use super::REPORT_PATIENCE;
+use super::{REPORT_PATIENCE, pooled};
 use crate::{Broker, Replica};
 
 /// The topics to look at. Peers exchange it in a positional encoding.
@@ -29,12 +29,10 @@ pub struct HotSpots {
 impl Broker {
     /// At most `limit` partitions, and as many keys.
     pub async fn hot_spots(self: &Arc<Self>, topics: HotTopics, limit: usize) -> HotSpots {
-        let answers = self.ask_each(topics, REPORT_PATIENCE).await;
-        let silent = answers.iter().filter(|(_, answer)| answer.is_none());
-        let silent = silent.map(|(node, _)| *node).collect();
+        let (heats, silent) = pooled(self.ask_each(topics, REPORT_PATIENCE).await);
         // Another node may not have heard yet that the setting has changed.
         let mode = self.view().settings.hot_keys;
-        let heats = answers.into_values().flatten().flatten().map(|heat| disclosed(heat, mode));
+        let heats = heats.into_iter().map(|heat| disclosed(heat, mode));
         HotSpots { ranking: Ranking::of(heats, limit), silent }
     }
 

@@ -1,6 +1,6 @@
 //! `carril hot`: shows the partitions and keys that get the most records.
 
-use carril_http::{HOT_PATH, Hot, HotKey, HotQuery, Writes};
+use carril_http::{Advice, HOT_PATH, Hot, HotKey, HotQuery, Writes};
 
 use super::table::table;
 use super::units::{bytes_per_s, figure};
@@ -16,14 +16,28 @@ pub fn hot(HotArgs { topic, limit }: HotArgs, args: &RemoteArgs) -> Result<(), R
     Ok(())
 }
 
-fn report(Hot { partitions, keys, silent_nodes }: &Hot) -> String {
+fn report(Hot { partitions, keys, silent_nodes, advice }: &Hot) -> String {
     let mut sections = match partitions.as_slice() {
         [] => vec!["Nothing has been written in the last few seconds.".to_owned()],
         _ => vec![table(HEADINGS, partitions.iter().map(row)), key_table(keys)],
     };
+    sections.extend(advice.iter().map(advise));
     let silence = |node| format!("Node {node} did not answer, so what it leads is left out.");
     sections.extend(silent_nodes.iter().map(silence));
     sections.join("\n\n")
+}
+
+fn advise(advice: &Advice) -> String {
+    format!(
+        "A key brings {} records/s to {}-{}, and no member of group {} has handled more than {}. \
+         The next step to spread it:\n  {}",
+        figure(advice.records_per_s.into()),
+        Escaped(&advice.topic),
+        advice.partition,
+        Escaped(&advice.group),
+        figure(advice.handled_per_s.into()),
+        Escaped(&advice.command),
+    )
 }
 
 fn key_table(keys: &[HotKey]) -> String {

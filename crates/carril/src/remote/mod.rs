@@ -4,6 +4,7 @@ mod balance;
 mod drain;
 mod hot;
 mod node;
+mod route;
 mod table;
 mod units;
 mod voter;
@@ -20,6 +21,7 @@ pub use self::balance::balance;
 pub use self::drain::drain;
 pub use self::hot::hot;
 use self::node::Node;
+pub use self::route::route;
 pub use self::voter::voter;
 use crate::cli::RemoteArgs;
 

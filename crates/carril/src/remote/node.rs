@@ -50,8 +50,12 @@ impl Node {
     }
 
     pub fn query(&self, path: &str, query: impl Serialize) -> Request<String> {
+        self.get(&Self::with_query(path, query))
+    }
+
+    pub fn with_query(path: &str, query: impl Serialize) -> String {
         let query = serde_urlencoded::to_string(query).expect("a query's fields are plain values");
-        self.get(&format!("{path}?{query}"))
+        format!("{path}?{query}")
     }
 
     pub fn delete(&self, path: &str) -> Request<String> {
@@ -60,6 +64,10 @@ impl Node {
 
     pub fn post(&self, path: &str, body: impl Serialize) -> Request<String> {
         self.request(Method::POST, path, serde_json::json!(body).to_string())
+    }
+
+    pub fn patch(&self, path: &str, body: impl Serialize) -> Request<String> {
+        self.request(Method::PATCH, path, serde_json::json!(body).to_string())
     }
 
     /// Calls the JSON API.

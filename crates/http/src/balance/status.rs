@@ -2,8 +2,7 @@
 
 use axum::Json;
 use axum::extract::State;
-use carril_broker::{Broker, GroupOutlook, MemberLoad};
-use carril_load::LoadReport;
+use carril_broker::{Broker, GroupOutlook, MemberLoad, Rates};
 use carril_metadata::settings::GroupSettings;
 use carril_metadata::{Duty, Image, Node, NodeState};
 use carril_wire::{NodeId, PartitionId};
@@ -77,13 +76,14 @@ pub struct MemberStatus {
 pub(crate) async fn describe(State(site): State<Site>) -> Result<Json<BalanceStatus>, Failure> {
     let _turn = site.turn_to_scrape().await?;
     let broker = &site.broker;
-    let (outlook, reports) = tokio::join!(broker.outlook(), broker.load_reports());
+    let (outlook, traffic) = tokio::join!(broker.outlook(), broker.led_traffic());
+    let led_by = |node: &Node| traffic.get(&node.id).copied().flatten();
     let view = broker.view();
     let image = &view.image;
     Ok(Json(BalanceStatus {
         mode: view.settings.balance_mode.to_string(),
         paused: view.settings.balance_paused,
-        nodes: image.nodes().map(|each| node(image, each, reports.get(&each.id))).collect(),
+        nodes: image.nodes().map(|each| node(image, each, led_by(each))).collect(),
         decision: outlook.nodes.map(|decision| Decision::of(None, &decision)),
         moving: image.moving().filter_map(|(id, decision)| moving(image, id, decision)).collect(),
         groups: outlook.groups.into_iter().map(|each| group(broker, image, each)).collect(),
@@ -91,9 +91,8 @@ pub(crate) async fn describe(State(site): State<Site>) -> Result<Json<BalanceSta
     }))
 }
 
-pub(super) fn node(image: &Image, node: &Node, report: Option<&LoadReport>) -> NodeStatus {
+pub(super) fn node(image: &Image, node: &Node, led: Option<Rates>) -> NodeStatus {
     let held = || image.partitions().filter(|(_, partition)| partition.replicas.contains(&node.id));
-    let led = report.map(|report| report.partitions.iter());
     let state = match node.state {
         NodeState::Active => "active",
         NodeState::Stopping => "stopping",
@@ -110,8 +109,8 @@ pub(super) fn node(image: &Image, node: &Node, report: Option<&LoadReport>) -> N
         rack: node.rack.clone(),
         leaders: held().filter(|(_, partition)| partition.leader == Some(node.id)).count(),
         replicas: held().count(),
-        bytes_in_per_s: led.clone().map(|led| led.fold(0.0, |sum, p| sum + p.written.bytes)),
-        bytes_out_per_s: led.map(|led| led.fold(0.0, |sum, p| sum + p.read.bytes)),
+        bytes_in_per_s: led.map(|led| led.written.bytes),
+        bytes_out_per_s: led.map(|led| led.read.bytes),
     }
 }
 

@@ -86,7 +86,7 @@ pub(super) const FAMILIES: &[Family] = &[
         name: "carril_metrics_omitted",
         kind: Gauge,
         labels: &["kind"],
-        help: "The partitions and the group_partitions that carril.metrics.max.partitions left out.",
+        help: "The partitions, group_partitions and transaction_partitions that carril.metrics.max.partitions left out.",
         samples: omitted,
     },
 ];
@@ -133,6 +133,7 @@ fn omitted(snapshot: &Snapshot) -> Samples<'_> {
     let counts = [
         ("partitions", snapshot.busiest.omitted),
         ("group_partitions", snapshot.progress.latest.omitted),
+        ("transaction_partitions", snapshot.held_up.longest.omitted),
     ];
     Box::new(counts.into_iter().map(|(kind, count)| Sample::new([kind.into()], count)))
 }

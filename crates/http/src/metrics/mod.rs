@@ -3,6 +3,7 @@
 //! The page is never held whole, since it grows with groups times partitions.
 
 mod balancer;
+mod cleaner;
 mod clients;
 mod cluster;
 mod family;
@@ -11,9 +12,11 @@ mod load;
 mod partitions;
 mod process;
 mod progress;
+mod routes;
 mod snapshot;
 #[cfg(test)]
 mod tests;
+mod transactions;
 
 use std::convert::Infallible;
 
@@ -51,6 +54,9 @@ fn families() -> Vec<&'static Family> {
         load::FAMILIES,
         groups::FAMILIES,
         progress::FAMILIES,
+        transactions::FAMILIES,
+        cleaner::FAMILIES,
+        routes::FAMILIES,
         balancer::FAMILIES,
         cluster::FAMILIES,
         process::FAMILIES,

@@ -5,6 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use carril_broker::cleaner::CleanerStats;
+use carril_broker::routes::RouteFigures;
+use carril_broker::transactions::TransactionStats;
 use carril_broker::{Broker, ClientStats, NodeStats, Rates, Replica, ReplicaStats};
 use carril_disk::Space;
 use carril_groups::{GroupStats, Stats};
@@ -15,6 +18,7 @@ use tokio::time::timeout;
 use super::load::{Busy, busiest};
 use super::process::Process;
 use super::progress::Progress;
+use super::transactions::HeldUp;
 use crate::Site;
 
 /// A stuck disk or coordinator costs its own figures, not the page: that is when it is needed most.
@@ -35,6 +39,10 @@ pub(super) struct Snapshot {
     pub progress: Progress,
     pub busiest: Capped<Busy>,
     pub led_traffic: BTreeMap<NodeId, Option<Rates>>,
+    pub transactions: Option<TransactionStats>,
+    pub held_up: HeldUp,
+    pub cleaner: CleanerStats,
+    pub routes: Vec<RouteFigures>,
     pub balance_mode: String,
     pub is_balancer_paused: bool,
     pub space: Option<Space>,
@@ -65,7 +73,11 @@ pub(super) struct Position<'a> {
 impl Snapshot {
     pub async fn take(site: &Site) -> Self {
         let broker = &site.broker;
-        let (groups, space) = tokio::join!(groups(broker), timeout(PATIENCE, broker.space()));
+        let (groups, transactions, space) = tokio::join!(
+            groups(broker),
+            timeout(PATIENCE, broker.transaction_stats()),
+            timeout(PATIENCE, broker.space()),
+        );
         let view = broker.view();
         let consumed: BTreeSet<_> =
             positions(&groups).filter_map(|position| position.partition(&view.image)).collect();
@@ -79,6 +91,10 @@ impl Snapshot {
             progress,
             busiest: busiest(&view),
             led_traffic,
+            transactions: transactions.ok(),
+            held_up: HeldUp::take(&view, broker.time_of_day()),
+            cleaner: broker.cleaner_stats(),
+            routes: broker.route_figures(),
             balance_mode: view.settings.balance_mode.to_string(),
             is_balancer_paused: view.settings.balance_paused,
             me: broker.me().id,

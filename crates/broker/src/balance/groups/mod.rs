@@ -11,14 +11,14 @@ mod watcher;
 
 use std::sync::Arc;
 
-use super::GroupOutlook;
+use super::{GroupOutlook, RouteAdvice};
 use crate::Broker;
 use crate::latest::Latest;
-use watcher::Watcher;
+use watcher::{Findings, Watcher};
 
-/// What the last round made of the groups, those that lag most first.
+/// What the last round made of the groups.
 #[derive(Default)]
-pub(crate) struct GroupBalancer(Latest<Vec<GroupOutlook>>);
+pub(crate) struct GroupBalancer(Latest<Findings>);
 
 impl Broker {
     /// Runs for as long as the node does.
@@ -26,13 +26,17 @@ impl Broker {
         let mut watcher = Watcher::new(self.clone());
         loop {
             let round = watcher.round().await;
-            self.group_balancer.0.set(round.outlooks);
+            self.group_balancer.0.set(round.findings);
             tokio::time::sleep(round.pause).await;
         }
     }
 
     /// The latest view of at most `limit` watched groups, those that lag most first.
     pub(crate) fn group_outlooks(&self, limit: usize) -> Vec<GroupOutlook> {
-        self.group_balancer.0.get().iter().take(limit).cloned().collect()
+        self.group_balancer.0.get().outlooks.iter().take(limit).cloned().collect()
+    }
+
+    pub(crate) fn own_route_advice(&self) -> Vec<RouteAdvice> {
+        self.group_balancer.0.get().advice.clone()
     }
 }

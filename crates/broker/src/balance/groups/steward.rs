@@ -11,6 +11,7 @@ use super::chronicle::{Chronicle, Past};
 use super::coverage::Bar;
 use super::sighting;
 use crate::Broker;
+use crate::balance::RouteAdvice;
 
 const MEASURE_AGAIN_AFTER: Duration = Duration::from_secs(10);
 
@@ -38,12 +39,17 @@ pub(super) struct Turn<'a> {
 
 impl Steward {
     /// The planner keeps the steady clock, as commits do. What leaves here has the time of day.
-    pub async fn attend(&mut self, seen: &Observation<'_>, mut turn: Turn<'_>) -> Judgement {
+    pub async fn attend(
+        &mut self,
+        seen: &Observation<'_>,
+        mut turn: Turn<'_>,
+    ) -> (Judgement, Option<RouteAdvice>) {
         let settings = turn.broker.view().settings.clone();
         let tuning =
             Tuning { min_lag: settings.assignment_min_lag, cooldown: settings.assignment_cooldown };
         let planner = self.planner.get_or_insert_with(|| turn.recall(seen.now, tuning));
         let mut judgement = planner.observe(seen, tuning);
+        let advice = turn.advise(&mut judgement);
         let bar = turn.case.bar.or(settings.balance_paused.then_some(Bar::Paused));
         let decision = &mut judgement.decision;
         match (decision.verdict, bar) {
@@ -58,7 +64,7 @@ impl Steward {
         decision.at = turn.broker.time_of_day();
         self.complain(seen.now, &judgement, &mut turn, tuning);
         self.measure(seen.now, &judgement, &turn, tuning);
-        judgement
+        (judgement, advice)
     }
 
     /// The history hears of a trouble once, and again only when its cause changes.
@@ -102,6 +108,14 @@ impl Turn<'_> {
             }
         }
         planner
+    }
+
+    /// Adds the route that would help, if one would, to the decision's reason.
+    fn advise(&self, Judgement { decision, hot_key, .. }: &mut Judgement) -> Option<RouteAdvice> {
+        let (group, startup) = (&self.case.group.group_id, self.broker.startup());
+        let advice = RouteAdvice::of(group, hot_key.as_ref()?, startup, &self.broker.image())?;
+        decision.reason = format!("{} {}", decision.reason, advice.sentence());
+        Some(advice)
     }
 
     /// Whether the coordinator took the plan. It refuses one that a rebalance has overtaken.

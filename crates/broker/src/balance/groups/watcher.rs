@@ -14,7 +14,7 @@ use super::chronicle::{Chronicle, pasts};
 use super::coverage::Bar;
 use super::sighting::{self, Sighting};
 use super::steward::{Case, Steward, Turn};
-use crate::balance::GroupOutlook;
+use crate::balance::{GroupOutlook, RouteAdvice};
 use crate::{Broker, View};
 
 const PAUSE: Duration = Duration::from_secs(1);
@@ -28,6 +28,7 @@ const FORGET_AFTER: Duration = Duration::from_secs(30);
 const MAX_COST: usize = 400_000;
 const BATCH_COST: usize = 20_000;
 const MAX_OUTLOOKS: usize = 1000;
+const MAX_ADVICE: usize = 20;
 
 pub(super) struct Watcher {
     broker: Arc<Broker>,
@@ -38,8 +39,15 @@ pub(super) struct Watcher {
 }
 
 pub(super) struct Round {
-    pub outlooks: Vec<GroupOutlook>,
+    pub findings: Findings,
     pub pause: Duration,
+}
+
+#[derive(Default)]
+pub(super) struct Findings {
+    /// Those that lag most first.
+    pub outlooks: Vec<GroupOutlook>,
+    pub advice: Vec<RouteAdvice>,
 }
 
 #[derive(Default)]
@@ -55,17 +63,18 @@ impl Watcher {
     }
 
     pub async fn round(&mut self) -> Round {
-        let (batches, mut outlooks) = (self.survey().await, Vec::new());
+        let (batches, mut findings) = (self.survey().await, Findings::default());
         for batch in &batches {
-            outlooks.extend(self.judge(batch).await);
-            outlooks.sort_by_cached_key(|outlook| Reverse(outlook.lag()));
-            outlooks.truncate(MAX_OUTLOOKS);
+            self.judge(batch, &mut findings).await;
+            findings.outlooks.sort_by_cached_key(|outlook| Reverse(outlook.lag()));
+            findings.outlooks.truncate(MAX_OUTLOOKS);
+            findings.advice.truncate(MAX_ADVICE);
         }
         let pause = match batches.len() {
             0 => LONG_PAUSE,
             count => LONG_PAUSE.min(PAUSE * count as u32),
         };
-        Round { outlooks, pause }
+        Round { findings, pause }
     }
 
     /// The groups to judge now, in batches.
@@ -106,7 +115,7 @@ impl Watcher {
         Some(Case { group, bar })
     }
 
-    async fn judge(&mut self, cases: &[Case]) -> Vec<GroupOutlook> {
+    async fn judge(&mut self, cases: &[Case], Findings { outlooks, advice }: &mut Findings) {
         let view = self.broker.view();
         let sightings =
             cases.iter().map(|case| Sighting { group: &case.group, image: &view.image });
@@ -116,16 +125,16 @@ impl Watcher {
         let now = self.broker.services.clock.steady();
         let mut backlogs = self.broker.backlogs(&positions).await.into_iter();
 
-        let (mut pasts, mut outlooks) = (pasts(&view.image), Vec::new());
+        let mut pasts = pasts(&view.image);
         for (case, sighting) in cases.iter().zip(sightings) {
             let seen = sighting.observation(now, &mut backlogs);
             let past = pasts.remove(seen.group_id).unwrap_or_default();
             let Some(watched) = self.groups.get_mut(seen.group_id) else { continue };
             let turn = Turn { broker: &self.broker, chronicle: &mut self.chronicle, case, past };
-            let judgement = watched.steward.attend(&seen, turn).await;
+            let (judgement, route) = watched.steward.attend(&seen, turn).await;
+            advice.extend(route);
             outlooks.push(sighting::outlook(&case.group, judgement, case.bar.is_none()));
             yield_now().await;
         }
-        outlooks
     }
 }

@@ -1,0 +1,152 @@
+//! `carril route`: creates, shows and directs routes, and moves a group onto one.
+
+use carril_http::routes::{
+    Deleted, GroupMove, MOVE_GROUP_PATH, MovedGroup, NewRoute, PAUSE_PATH, Progress, RESUME_PATH,
+    ROUTE_PATH, ROUTES_PATH, ResumeQuery, Route, RouteEdit, Routes, SpreadKey,
+};
+use hyper::Request;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::table::table;
+use super::units::{count, figure};
+use super::{Node, PATIENCE, RemoteError, present};
+use crate::cli::{CreateRouteArgs, RemoteArgs, RouteCommand, RouteName};
+use crate::logging::Escaped;
+
+pub fn route(command: RouteCommand, args: &RemoteArgs) -> Result<(), RemoteError> {
+    let node = Node::locate(args, PATIENCE)?;
+    let show = |request: Request<String>, text: fn(&Route) -> String| {
+        node.call(request).map(|route| present(args, &route, text))
+    };
+    match command {
+        RouteCommand::Create(new) => show(node.post(ROUTES_PATH, NewRoute::from(new)), heading)?,
+        RouteCommand::List => present(args, &node.call(node.get(ROUTES_PATH))?, list),
+        RouteCommand::Describe(route) => show(node.get(&route.fill(ROUTE_PATH)), description)?,
+        RouteCommand::Set { route, hot_rate } => {
+            show(node.patch(&route.fill(ROUTE_PATH), RouteEdit { hot_rate }), heading)?
+        }
+        RouteCommand::Pause(route) => show(node.post(&route.fill(PAUSE_PATH), ()), heading)?,
+        RouteCommand::Resume { route, skip_gap } => {
+            let path = Node::with_query(&route.fill(RESUME_PATH), ResumeQuery { skip_gap });
+            show(node.post(&path, ()), heading)?
+        }
+        RouteCommand::Delete(route) => {
+            present(args, &node.call(node.delete(&route.fill(ROUTE_PATH)))?, deleted)
+        }
+        RouteCommand::MoveGroup { route, group, to_group, dry_run } => {
+            let body = GroupMove { group, to_group, dry_run };
+            present(args, &node.call(node.post(&route.fill(MOVE_GROUP_PATH), body))?, moved)
+        }
+    }
+    Ok(())
+}
+
+impl RouteName {
+    fn fill(&self, path: &str) -> String {
+        path.replace("{name}", &utf8_percent_encode(&self.name, NON_ALPHANUMERIC).to_string())
+    }
+}
+
+impl From<CreateRouteArgs> for NewRoute {
+    fn from(args: CreateRouteArgs) -> Self {
+        let CreateRouteArgs { route, from, to, mode, partitions, start, hot_rate } = args;
+        Self { name: route.name, source: from, target: to, mode, partitions, start, hot_rate }
+    }
+}
+
+fn list(Routes { routes }: &Routes) -> String {
+    if routes.is_empty() {
+        return "There is no route; `carril route create` makes one.".into();
+    }
+    let headings = ["ROUTE", "FROM", "TO", "MODE", "STATE", "LAG", "RECORDS/S", "SPREAD KEYS"];
+    table(headings, routes.iter().map(route_row))
+}
+
+fn route_row(route: &Route) -> [String; 8] {
+    let cause = route.pause.as_ref().map_or(String::new(), |pause| format!(": {}", pause.cause));
+    [
+        Escaped(&route.name).to_string(),
+        Escaped(&route.source).to_string(),
+        Escaped(&route.target).to_string(),
+        Escaped(&route.mode).to_string(),
+        Escaped(format!("{}{cause}", route.state)).to_string(),
+        or_dash(route.lag_records),
+        rate(route.records_per_s),
+        route.spread_keys.len().to_string(),
+    ]
+}
+
+fn heading(route: &Route) -> String {
+    let Route { name, source, target, state, .. } = route;
+    let lanes = count(route.partitions, "partition");
+    let mut lines = vec![format!("Route {name} is {state}, from {source} to {target} ({lanes}).")];
+    lines.push(match route.hot_rate {
+        Some(rate) => format!("It spreads each key that brings more than {rate} records/s."),
+        None => "It keeps each key in one partition.".into(),
+    });
+    lines.extend(route.pause.as_ref().map(|pause| format!("Why it is paused: {}", pause.reason)));
+    lines.iter().map(|line| Escaped(line).to_string()).collect::<Vec<_>>().join("\n")
+}
+
+fn description(route: &Route) -> String {
+    let mut sections = vec![heading(route)];
+    if !route.progress.is_empty() {
+        let rows = route.progress.iter().map(progress_row);
+        sections.push(table(["PARTITION", "OFFSET", "END", "LAG", "RECORDS/S"], rows));
+    }
+    sections.extend(route.progress.iter().filter_map(hindrance));
+    if !route.spread_keys.is_empty() {
+        let rows = route.spread_keys.iter().map(key_row);
+        sections.push(table(["PARTITION", "WIDTH", "RECORDS/S", "KEY"], rows));
+    } else if route.hot_rate.is_some() {
+        sections.push("No key is spread now.".into());
+    }
+    sections.extend(route.silent_nodes.iter().map(|node| format!("Node {node} did not answer.")));
+    sections.join("\n\n")
+}
+
+fn hindrance(Progress { partition, hindrance, .. }: &Progress) -> Option<String> {
+    let cause = Escaped(hindrance.as_ref()?);
+    Some(format!("Partition {partition} is held up, and keeps trying: {cause}"))
+}
+
+fn progress_row(progress: &Progress) -> [String; 5] {
+    [
+        progress.partition.to_string(),
+        or_dash(progress.offset),
+        or_dash(progress.end_offset),
+        or_dash(progress.lag_records),
+        rate(progress.records_per_s),
+    ]
+}
+
+/// The key is in quotes, as `carril hot` shows it.
+fn key_row(SpreadKey { partition, key, width, records_per_s }: &SpreadKey) -> [String; 4] {
+    let key = or_dash(key.as_ref().map(|key| format!("{key:?}")));
+    [partition.to_string(), width.to_string(), rate(Some(*records_per_s)), key]
+}
+
+fn deleted(Deleted { name, .. }: &Deleted) -> String {
+    format!("Route {} is deleted. Its topics stay, and clients may write to both.", Escaped(name))
+}
+
+fn moved(moved: &MovedGroup) -> String {
+    let (group, target) = (Escaped(&moved.to_group), Escaped(&moved.target));
+    let outcome = if moved.dry_run {
+        format!("Nothing was committed. Group {group} can be moved to {target}.")
+    } else {
+        format!("Group {group} now has its place in {target}: start its consumers on that topic.")
+    };
+    match moved.repeated_at_most {
+        0 => format!("{outcome}\nNo record is skipped, and none is read again."),
+        n => format!("{outcome}\nNo record is skipped, and up to {n} may be read again."),
+    }
+}
+
+fn rate(records_per_s: Option<f32>) -> String {
+    or_dash(records_per_s.map(|rate| figure(rate.into())))
+}
+
+fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or("-".into(), |value| value.to_string())
+}
