@@ -66,9 +66,11 @@ impl Broker {
         if dialect == Dialect::V1 {
             return self.transaction(Verify { transactional_id, producer, partitions }).await;
         }
-        let image = &self.view().image;
-        if partitions.iter().any(|id| image.partition(*id).is_none()) {
-            _ = timeout(MAX_WAIT, self.reach(version)).await;
+        // A partition that this node has not heard of would be taken for deleted, and get no marker.
+        let view = self.view();
+        if partitions.iter().any(|id| view.image.partition(*id).is_none()) {
+            let caught_up = timeout(MAX_WAIT, self.reach(version)).await;
+            caught_up.or(Err(ErrorCode::CoordinatorLoadInProgress))?;
         }
         let all = vec![true; partitions.len()];
         self.transaction(AddPartitions { transactional_id, producer, partitions })
