@@ -18,7 +18,7 @@ pub use history::History;
 pub use image::Image;
 pub use node::{Address, BadAddress, Duty, Listener, Node, NodeState};
 pub use record::{BadMetadata, Change, Overrides, Record, Resource};
-pub use route::{Checkpoint, Feed, Pause, Remedy, Route, RouteEnd, RouteMode, Rule};
+pub use route::{Checkpoint, Feed, Pause, Remedy, Route, RouteEnd, RouteMode, RouteStart, Rule};
 pub use topic::{
     INTERNAL_TOPICS, OFFSETS_TOPIC, Partition, TRANSACTIONS_TOPIC, Topic, is_internal,
 };

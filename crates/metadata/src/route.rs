@@ -5,6 +5,8 @@
 use carril_wire::{LeaderEpoch, Offset, TopicId};
 use serde::{Deserialize, Serialize};
 
+use crate::Image;
+
 /// Copies one topic into another that it created. The target's id is also the route's: a route
 /// that is created again under the same name has another.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,6 +15,7 @@ pub struct Route {
     pub source: RouteEnd,
     pub target: RouteEnd,
     pub mode: RouteMode,
+    pub start: RouteStart,
     /// The target's partitions.
     pub lanes: u16,
     /// The records a second above which a key is spread.
@@ -33,6 +36,13 @@ pub enum RouteMode {
     Fanout,
     /// A key has several while it is hot.
     Spread,
+}
+
+/// Where a route began in the partitions that its source had then.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RouteStart {
+    Earliest,
+    Latest,
 }
 
 /// Why a route stands still.
@@ -78,7 +88,7 @@ pub enum Remedy {
 pub struct Feed {
     /// Rises with every change to this struct; a leader's changes compare and set on it.
     pub revision: u64,
-    /// Where the route began.
+    /// Where the route began, or went on after the last gap.
     pub start: Offset,
     /// No replay begins before it.
     pub floor: Checkpoint,
@@ -119,7 +129,7 @@ impl Route {
     }
 
     /// Why it is paused and what to do, for people. `None` while it runs.
-    pub fn why_paused(&self, image: &crate::Image) -> Option<String> {
+    pub fn why_paused(&self, image: &Image) -> Option<String> {
         let (pause, name) = (self.pause?, &self.name);
         let advice = match pause.remedy() {
             Remedy::Resume => format!("Go on with `carril route resume {name}`."),
@@ -131,7 +141,7 @@ impl Route {
         Some(format!("{} {advice}", self.cause(pause, image)))
     }
 
-    fn cause(&self, pause: Pause, image: &crate::Image) -> String {
+    fn cause(&self, pause: Pause, image: &Image) -> String {
         let (source, target) = (&self.source.name, &self.target.name);
         let unclean = "had an unclean election, and may have lost records";
         let fate = |name| match image.topic_named(name) {
@@ -186,6 +196,13 @@ impl Pause {
             Self::SourceDeleted => "source_deleted",
             Self::TargetDeleted => "target_deleted",
         }
+    }
+}
+
+impl Checkpoint {
+    /// Whether a replay from here needs no rule that is gone at that floor.
+    pub fn supersedes(&self, floor: &Self) -> bool {
+        self.era == floor.era && self.offset >= floor.offset
     }
 }
 

@@ -1,1 +1,16 @@
-//! A route's rules and the lane of each record. It does not know how records are read or written.
+//! A route's decisions: the lane of each record, which keys to spread, and where to resume.
+//!
+//! Start at [`Cut`]. Nothing here knows how records are read or written, or what time it is.
+
+mod census;
+mod cut;
+mod lanes;
+pub mod note;
+mod resume;
+mod spreader;
+
+pub use census::Census;
+pub use cut::{Cut, Limits, OFFSET_HEADER, PARTITION_HEADER, Round, WIDTH_HEADER};
+pub use lanes::{Lanes, Place, key_hash, murmur2};
+pub use resume::{Findings, Verdict, mark_id, source_of};
+pub use spreader::{MAX_SPREAD_KEYS, Spreader, Window};

@@ -55,6 +55,8 @@ pub(super) enum Condition {
     Permit(Option<Permit>),
     /// The marker has not been overtaken by a later one.
     Marker(Marker, Option<Dispatch>),
+    /// A route's batch follows this mark.
+    Mark(Offset),
 }
 
 impl Replica {
@@ -169,6 +171,9 @@ impl Replica {
     ) -> Result<Receipt, Refusal> {
         let epoch = state.check_writable(terms)?;
         let header = batch.header();
+        if let Condition::Mark(mark) = terms.condition {
+            state.check_mark(&header, mark)?;
+        }
         if header.is_transactional()
             && state.check_transactional(&header, terms.condition)? == Due::Done
         {

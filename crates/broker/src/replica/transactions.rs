@@ -93,6 +93,7 @@ impl State {
         };
         match condition {
             Condition::Marker(marker, dispatch) => self.check_marker(&marker, dispatch),
+            Condition::Mark(_) => Err(unowned()),
             Condition::Permit(permit) => self
                 .check_opening(header.producer().ok_or_else(unowned)?, permit)
                 .map(|()| Due::Write),
@@ -103,7 +104,7 @@ impl State {
         match (condition, header.producer()) {
             (Condition::Marker(marker, dispatch), _) => self.gate.note_marker(&marker, dispatch),
             (Condition::Permit(_), Some(batch)) => self.gate.opened(batch.id),
-            (Condition::Permit(_), None) => {}
+            (Condition::Permit(_), None) | (Condition::Mark(_), _) => {}
         }
     }
 

@@ -1,6 +1,6 @@
 //! Commands about routes: an operator's, which name the route, and those of its workers.
 
-use carril_metadata::{Checkpoint, Pause, RouteMode, Rule};
+use carril_metadata::{Checkpoint, Pause, RouteMode, RouteStart, Rule};
 use carril_wire::{LeaderEpoch, Offset, TopicId};
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,7 @@ pub struct CreateRoute {
     pub mode: RouteMode,
     pub partitions: i64,
     pub hot_rate: i64,
+    pub start: RouteStart,
     /// Where to begin in each partition of the source that has this id. Any further ones begin at 0.
     pub starts: Option<(TopicId, Vec<Offset>)>,
 }
@@ -58,6 +59,8 @@ pub enum Amendment {
     Advance(Checkpoint),
     /// Sets the floor, which settles a doubt and uses up a permission to skip.
     Restart(Checkpoint),
+    /// The same, beyond records that are missing.
+    Skip(Checkpoint),
     /// Pauses the whole route.
     Pause(Pause),
 }

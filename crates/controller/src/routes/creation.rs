@@ -39,6 +39,7 @@ impl Draft<'_> {
             source: RouteEnd { id: source.id, name: call.source },
             target: RouteEnd { id, name: call.target },
             mode: call.mode,
+            start: call.start,
             lanes,
             hot_rate,
             pause: None,

@@ -101,12 +101,16 @@ fn amend(feed: &mut Feed, amendment: Amendment) {
         Amendment::Rules(rules) if feed.rules.len() + rules.len() <= Feed::MAX_RULES => {
             rules.into_iter().for_each(|rule| feed.add_rule(rule));
         }
-        Amendment::Advance(to) if to.era == feed.floor.era && to.offset > feed.floor.offset => {
+        Amendment::Advance(to) if to.supersedes(&feed.floor) => {
             feed.set_floor(to);
         }
         Amendment::Restart(floor) => {
             feed.set_floor(floor);
             (feed.doubted, feed.may_skip) = (None, false);
+        }
+        Amendment::Skip(floor) => {
+            feed.start = floor.offset;
+            amend(feed, Amendment::Restart(floor));
         }
         Amendment::Rules(_) | Amendment::Advance(_) | Amendment::Pause(_) => {}
     }
