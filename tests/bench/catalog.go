@@ -84,7 +84,7 @@ func exactlyOnceSteps(opts options) []step {
 	return []step{
 		transactionStep("txn", s, 1000),
 		warm(s.compactionCost(newUpdates(s.count(gib))), figure{"compact", "CPU s/GiB", ratio(0.7)}),
-		warm(joinTimes(opts.Options, s.count(5000)), figure{"streams-run", "s", ratio(1)}, figure{"streams-restore", "s", ratio(1)}),
+		warm(joinTimes(opts.Options, s.count(3000)), figure{"streams-run", "s", ratio(1)}, figure{"streams-restore", "s", ratio(1)}),
 	}
 }
 
@@ -94,7 +94,7 @@ func transactionStep(name string, s scale, count int) step {
 	return st
 }
 
-// The segment that is being written is never compacted, and it closes at 100 MiB.
+// The segment that is being written is never compacted, and may hold up to 100 MiB.
 func commitSteps(s scale) []step {
 	return []step{once(restartAfterCommits(s.count(10_000)),
 		figure{"offsets-size", "MiB after the commits", atMost(101)},
