@@ -4,7 +4,9 @@ use std::fmt::Debug;
 
 use carril_controller::*;
 use carril_metadata::settings::Operation;
-use carril_metadata::{Duty, Measurement, Node, NodeState};
+use carril_metadata::{
+    Checkpoint, Duty, Measurement, Node, NodeState, Pause, RouteMode, RouteStart,
+};
 use carril_wire::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -110,4 +112,30 @@ fn commands_of_the_balancer_keep_their_bytes() {
     let outcomes =
         [Outcome::Note(1), Outcome::Measure(()), Outcome::SetDuty(()), Outcome::Relocate(2)];
     check(outcomes, "12 01 13 14 15 02");
+}
+
+#[test]
+fn commands_about_routes_keep_their_bytes() {
+    let name = || String::from("r");
+    let create = CreateRoute {
+        name: name(),
+        source: "s".into(),
+        target: "t".into(),
+        mode: RouteMode::Spread,
+        partitions: 2,
+        hot_rate: 3,
+        start: RouteStart::Earliest,
+        starts: Some((id(), vec![Offset(4)])),
+    };
+    command(create, "18 01 72 01 73 01 74 01 04 06 00 01 ID 01 08");
+    command(AlterRoute { name: name(), change: RouteChange::HotRate(1) }, "19 01 72 03 02");
+    check([RouteChange::Pause, RouteChange::Resume, RouteChange::SkipGap], "00 01 02");
+    command(DeleteRoute(name()), "1a 01 72");
+    let (leader_epoch, amendment) = (LeaderEpoch(2), Amendment::Rules(Vec::new()));
+    let amend = AmendFeed { target: id(), index: 1, leader_epoch, revision: 3, amendment };
+    command(amend, "1b ID 02 04 03 00 00");
+    let floors = [Amendment::Advance, Amendment::Restart, Amendment::Skip];
+    check(floors.map(|to| to(Checkpoint::default())), "01 00 00 00 02 00 00 00 03 00 00 00");
+    check(Amendment::Pause(Pause::Operator), "04 00");
+    check(Outcome::CreateRoute(id()), "18 ID");
 }

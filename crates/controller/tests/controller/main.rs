@@ -11,5 +11,6 @@ mod placement;
 mod reassignment;
 mod recovery;
 mod relocation;
+mod routes;
 mod simulation;
 mod topics;

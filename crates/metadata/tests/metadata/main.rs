@@ -7,6 +7,7 @@ mod encoding;
 mod history;
 mod image;
 mod resolving;
+mod routes;
 
 use carril_metadata::settings::Startup;
 use carril_metadata::{Image, Overrides, Record};

@@ -160,7 +160,7 @@ fn security_that_would_not_be_enforced_is_refused() {
 fn harmless_kafka_settings_are_accepted_and_change_nothing() {
     let tuning = [
         ("num.io.threads", "8"),
-        ("transaction.state.log.min.isr", "1"),
+        ("num.replica.fetchers", "3"),
         ("log.segment.delete.delay.ms", "1000"),
     ];
     assert_eq!(startup(&tuning).settings(), Startup::default().settings());
