@@ -23,7 +23,7 @@ impl Handler for ApiVersionsRequest {
     const NAME: &str = "ApiVersions";
 
     async fn serve(self, call: Call) -> Answer<Self> {
-        // Read first: clients keep the features of the highest epoch, and ignore an equal one.
+        // Of what several nodes say, a client keeps the features with the highest epoch.
         let epoch = size(call.view().image.version());
         let transactions = call.broker().offers_transactions_v2().then_some(TRANSACTIONS);
         let in_force = [GROUPS].into_iter().chain(transactions);

@@ -8,7 +8,7 @@ use kafka_protocol::messages::ApiVersionsRequest;
 use crate::client::{Client, framed};
 use crate::node::Node;
 use crate::requests::Topic;
-use crate::{cluster, configs, consumers, fetch, groups, records, topics};
+use crate::{cluster, configs, consumers, fetch, groups, records, topics, transactions};
 
 const MUTANTS_PER_VERSION: usize = 20;
 
@@ -38,6 +38,11 @@ fn every_advertised_version_is_served_and_survives_mutation() {
 fn play_scenarios(client: &mut Client) -> Frames {
     let all = [cluster::SCENARIOS, configs::SCENARIOS, consumers::SCENARIOS, fetch::SCENARIOS];
     let all = all.into_iter().chain([groups::SCENARIOS, records::SCENARIOS, topics::SCENARIOS]);
+    let all = all.chain([
+        transactions::SCENARIOS,
+        transactions::reading::SCENARIOS,
+        transactions::operating::SCENARIOS,
+    ]);
     all.flatten().for_each(|scenario| scenario(client));
     let mut frames = Frames::new();
     for frame in &client.history {

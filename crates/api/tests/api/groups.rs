@@ -22,18 +22,18 @@ use crate::node::{Node, eventually};
 use crate::requests::Topic;
 
 crate::scenarios! {
-    only_groups_have_coordinators,
+    groups_and_transactions_have_coordinators,
     a_member_joins_syncs_beats_and_leaves,
     groups_are_described_and_listed,
     committed_offsets_come_back,
     offsets_and_empty_groups_can_be_deleted,
 }
 
-fn only_groups_have_coordinators(client: &mut Client) {
+fn groups_and_transactions_have_coordinators(client: &mut Client) {
     for version in versions::<FindCoordinatorRequest>() {
         assert_eq!(find(client, version, 0), (None, 1));
         if version >= 1 {
-            assert_eq!(find(client, version, 1), (Some(TransactionalIdAuthorizationFailed), -1));
+            assert_eq!(find(client, version, 1), (None, 1));
             assert_eq!(find(client, version, 9), (Some(InvalidRequest), -1));
         }
     }
@@ -179,7 +179,7 @@ pub fn await_coordinators(client: &mut Client) {
     });
 }
 
-fn find(client: &mut Client, version: i16, kind: i8) -> (Option<ErrorCode>, i32) {
+pub fn find(client: &mut Client, version: i16, kind: i8) -> (Option<ErrorCode>, i32) {
     let request = FindCoordinatorRequest::default().with_key_type(kind);
     if version < 4 {
         let reply = client.call(version, &request.with_key(text("g")));

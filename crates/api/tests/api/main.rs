@@ -14,6 +14,7 @@ mod node;
 mod records;
 mod requests;
 mod topics;
+mod transactions;
 
 /// Makes a test of each scenario, and lists them all for the tests of coverage.
 #[macro_export]

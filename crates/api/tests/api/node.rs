@@ -145,8 +145,11 @@ pub fn now() -> i64 {
 }
 
 fn startup(folder: &TempDir, settings: &[(&str, &str)]) -> Startup {
-    let own =
-        [("log.dirs", folder.path().to_str().unwrap()), ("offsets.topic.num.partitions", "2")];
+    let own = [
+        ("log.dirs", folder.path().to_str().unwrap()),
+        ("offsets.topic.num.partitions", "2"),
+        ("transaction.state.log.num.partitions", "2"),
+    ];
     let values =
         own.iter().chain(settings).map(|(name, value)| (name.to_string(), value.to_string()));
     Startup::new(values.collect::<BTreeMap<_, _>>()).unwrap()

@@ -21,7 +21,7 @@ crate::scenarios! {
     produce_returns_the_log_append_time,
     zstd_needs_produce_version_seven,
     an_idempotent_retry_gets_its_first_offset,
-    only_idempotent_producers_get_an_id,
+    each_idempotent_producer_gets_a_new_id,
     list_offsets_finds_ends_and_times,
     list_offsets_refuses_what_it_cannot_answer,
     an_epoch_ends_at_the_end_of_the_log,
@@ -52,8 +52,7 @@ fn produce_refusals_name_the_cause_and_no_offset(client: &mut Client) {
             (topic.produce(1, batch(b"a")), UnknownTopicOrPartition),
             (topic.produce(0, damaged.clone().into()), CorruptMessage),
             (topic.produce(0, Bytes::new()), InvalidRecord),
-            (good.clone().with_acks(5), InvalidRequiredAcks),
-            (good.with_transactional_id(Some(text("t"))), TransactionalIdAuthorizationFailed),
+            (good.with_acks(5), InvalidRequiredAcks),
         ] {
             let reply = only(client.call(version, &request));
             assert_eq!((error(reply.error_code), reply.base_offset), (Some(code), -1));
@@ -102,15 +101,15 @@ fn an_idempotent_retry_gets_its_first_offset(client: &mut Client) {
     assert_eq!(outcomes, [(None, 0), (None, 1), (None, 0), (Some(OutOfOrderSequenceNumber), -1)]);
 }
 
-fn only_idempotent_producers_get_an_id(client: &mut Client) {
+fn each_idempotent_producer_gets_a_new_id(client: &mut Client) {
     let mut last = -1;
     for version in versions::<InitProducerIdRequest>() {
         let mut init =
             |id| client.call(version, &InitProducerIdRequest::default().with_transactional_id(id));
-        let (given, refused) = (init(None), init(Some(text("t"))));
+        let (given, refused) = (init(None), init(Some(text(""))));
         assert_eq!((given.error_code, given.producer_epoch), (0, 0));
         assert!(given.producer_id.0 > std::mem::replace(&mut last, given.producer_id.0));
-        assert_eq!(error(refused.error_code), Some(TransactionalIdAuthorizationFailed));
+        assert_eq!(error(refused.error_code), Some(InvalidRequest));
         assert_eq!((refused.producer_id.0, refused.producer_epoch), (-1, -1));
     }
 }

@@ -39,6 +39,7 @@ impl Entry {
 }
 
 /// Below the first open transaction, keeps only each key's last committed value, and the markers.
+/// What is left of a transaction becomes plain records.
 pub fn compacted(log: &[Entry]) -> Vec<Entry> {
     let endings = endings(log);
     let stable = endings.iter().position(Option::is_none).unwrap_or(log.len());
@@ -48,7 +49,8 @@ pub fn compacted(log: &[Entry]) -> Vec<Entry> {
             **ending == Some(Ending::Commit) && keys.insert(key.clone()) && value.is_some()
         })
     });
-    let mut kept: Vec<_> = survivors.map(|(entry, _)| entry.clone()).collect();
+    let mut kept: Vec<_> =
+        survivors.map(|(it, _)| it.record().cloned().map_or(it.clone(), Entry::Plain)).collect();
     kept.reverse();
     [&kept, &log[stable..]].concat()
 }

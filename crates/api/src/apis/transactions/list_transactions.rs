@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use carril_groups::Pattern;
 use carril_transactions::{List, Listing, State};
-use carril_wire::{ProducerId, Refusal};
+use carril_wire::{ErrorCode, ProducerId, Refusal};
 use kafka_protocol::messages::list_transactions_response::TransactionState;
 use kafka_protocol::messages::{ListTransactionsRequest, ListTransactionsResponse};
 use kafka_protocol::protocol::StrBytes;
@@ -37,9 +37,15 @@ impl Handler for ListTransactionsRequest {
 }
 
 async fn list(call: &Call, request: &ListTransactionsRequest) -> Result<Vec<Listing>, Refusal> {
+    // An empty list would make every open transaction look hung.
+    if !call.view().is_current {
+        return Err(ErrorCode::CoordinatorLoadInProgress.into());
+    }
     let pattern = request.transactional_id_pattern.as_deref().filter(|text| !text.is_empty());
     let pattern = pattern.map(Pattern::compile).transpose()?;
-    let mut found = call.broker().list_transactions(filters(request)).await?;
+    // Whatever kept a coordinator from answering, this is the code that clients retry.
+    let found = call.broker().list_transactions(filters(request)).await;
+    let mut found = found.or(Err(ErrorCode::CoordinatorLoadInProgress))?;
     found.retain(|each| pattern.as_ref().is_none_or(|it| it.matches(&each.transactional_id)));
     Ok(found)
 }
