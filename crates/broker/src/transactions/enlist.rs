@@ -122,3 +122,25 @@ fn for_producer(refusal: Refusal) -> Refusal {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use carril_wire::ProducerId;
+
+    use super::*;
+    use crate::peer::golden::{check, id};
+    use crate::peer::question::Request;
+
+    #[test]
+    fn the_question_and_its_answer_keep_their_bytes() {
+        let question = Enlist {
+            version: 9,
+            transactional_id: "t".into(),
+            producer: Producer { id: ProducerId(7), epoch: 2 },
+            dialect: Dialect::V2,
+            partitions: vec![PartitionId { topic: id(), index: 1 }],
+        };
+        check(Request::from(question), "12 09 01 74 0e 04 01 01 ID 02");
+        check::<Enlisted>(Ok(vec![true, false]), "00 02 01 00");
+    }
+}

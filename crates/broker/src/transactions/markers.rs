@@ -137,3 +137,24 @@ impl Broker {
         timeout(PATIENCE, write).await.unwrap_or_else(|_| Err(ErrorCode::RequestTimedOut.into()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use carril_wire::ProducerId;
+
+    use super::*;
+    use crate::peer::golden::{check, id};
+    use crate::peer::question::Request;
+
+    #[test]
+    fn the_question_and_its_answer_keep_their_bytes() {
+        let producer = Producer { id: ProducerId(7), epoch: 2 };
+        let marker = Marker { producer, ending: Ending::Commit, coordinator_epoch: 3 };
+        let dispatch = Dispatch { leader_epoch: LeaderEpoch(4), serial: 5, is_bumped: true };
+        let partitions = vec![(PartitionId { topic: id(), index: 1 }, dispatch)];
+        let question = Request::from(WriteMarkers { marker, partitions });
+        check(question, "11 0e 04 01 06 01 ID 02 08 0a 01");
+        let refused = Err(ErrorCode::NotLeaderOrFollower.into());
+        check::<MarkersWritten>(vec![Ok(()), refused], "02 00 01 0c 00");
+    }
+}
