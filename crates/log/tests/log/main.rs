@@ -1,6 +1,7 @@
 //! The log as its callers see it.
 
 mod appending;
+mod compaction;
 mod damage;
 mod formats;
 mod model;
