@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use carril_broker::Broker;
-use carril_metadata::settings::TopicSettings;
-use carril_metadata::{Image, Partition, Topic, is_internal};
+use carril_metadata::settings::{Settings, TopicSettings};
+use carril_metadata::{Image, OFFSETS_TOPIC, Partition, Topic};
 use carril_wire::{Offset, PartitionId};
 
 use crate::audit::describe;
@@ -100,19 +100,25 @@ impl Cluster {
 
     fn check_nothing_lost(&self, topic: &Topic, id: PartitionId, log: &BTreeMap<Offset, Record>) {
         let has_retention = self.topic_settings(topic).retention_bytes.is_some();
+        let is_compacted = self.is_compacted(topic);
         let mut ledger = self.ledger.lock();
         ledger.witness(id, Sighting::Read, log.clone());
-        let Some(history) = ledger.history(id) else { return };
+        let Some(history) = ledger.history(id).filter(|_| !is_compacted) else { return };
         let start = log.keys().next().copied().filter(|_| has_retention).unwrap_or_default();
         let mut owed = history.records.range(start.max(history.deletable)..);
         if let Some((offset, (_, how))) = owed.find(|(offset, _)| !log.contains_key(offset)) {
             trace::violate(how.loss(), format!("{} has lost offset {offset}", history.name));
         }
-        if is_internal(&topic.name) {
+        if *topic.name == *OFFSETS_TOPIC {
             ledger.verify_commits(id);
             let is_settled = ledger.commits.is_settled();
             require!(is_settled, AcknowledgedCommitIsNeverLost, "the offsets log is too short");
         }
+    }
+
+    fn is_compacted(&self, topic: &Topic) -> bool {
+        let node = Settings::resolve(&self.machines()[0].startup(), &self.image());
+        node.log_cleaner_enable && self.topic_settings(topic).cleanup_policy.compact
     }
 
     pub(crate) fn topic_settings(&self, topic: &Topic) -> TopicSettings {

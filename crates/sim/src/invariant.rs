@@ -14,8 +14,16 @@ pub enum Invariant {
     /// Of the in-sync and the eligible ones.
     ReplicasHoldAllCommittedRecords,
     ProducerIdIsGrantedOnce,
+    AbortedRecordIsNeverRead,
+    /// Its records and offsets count all together or not at all, and do if its commit was answered.
+    TransactionIsWhole,
+    /// On every replica. So no deleted key returns.
+    CompactionKeepsTheLatest,
+    RouteCopiesEachRecordOnce,
     NoNodeFails,
     NothingPanics,
     /// Once the faults have ended.
     ClusterConverges,
+    /// Likewise.
+    NoTransactionHangs,
 }

@@ -7,6 +7,7 @@ use carril_wire::{LeaderEpoch, Offset, PartitionId, ProducerId};
 
 use crate::Invariant;
 use crate::offsets::Commits;
+use crate::once::Book;
 use crate::trace::{self, require};
 
 /// The key and the value of a record.
@@ -30,6 +31,7 @@ pub(crate) struct Ledger {
     forfeited: BTreeSet<PartitionId>,
     producer_ids: BTreeSet<ProducerId>,
     pub commits: Commits,
+    pub book: Book,
     writers: u32,
 }
 
@@ -88,6 +90,7 @@ impl Ledger {
 
     pub fn forfeit(&mut self, id: PartitionId) {
         self.forfeited.insert(id);
+        self.book.is_forfeited = true;
     }
 
     /// A sender that has sent nothing yet.

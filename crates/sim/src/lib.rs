@@ -1,8 +1,8 @@
 //! Runs real brokers under seeded faults, in simulated time.
 //!
 //! [`simulate`] is the entry point: it gives a script a [`Cluster`] on one paused runtime and checks
-//! every [`Invariant`] meanwhile. [`chaos`] is the script that draws faults at random. Nothing
-//! here touches a real disk, socket or clock, so a seed always replays exactly.
+//! every [`Invariant`] meanwhile. [`chaos`] and [`exactly_once_chaos`] draw faults at random.
+//! Nothing here touches a real disk, socket or clock, so a seed always replays exactly.
 
 mod audit;
 mod clients;
@@ -14,6 +14,7 @@ mod machine;
 mod nemesis;
 mod network;
 mod offsets;
+mod once;
 mod run;
 mod seeds;
 mod trace;
@@ -23,7 +24,8 @@ pub use cluster::Cluster;
 pub use invariant::Invariant;
 pub use ledger::Record;
 pub use machine::Machine;
-pub use nemesis::chaos;
+pub use nemesis::{chaos, exactly_once_chaos};
 pub use network::Network;
+pub use once::{Entry, read_committed};
 pub use run::{Failure, simulate};
 pub use seeds::{first_failure, wanted_seeds};

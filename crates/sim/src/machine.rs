@@ -26,15 +26,19 @@ const DATA_DIR: &str = "/data";
 pub(crate) const DAWN: Timestamp = Timestamp(1_800_000_000_000);
 const USUAL_DISK_DELAY_MS: Range<u64> = 0..3;
 
-/// Short enough for much to happen in a few seconds. Partitions stay where a scenario puts them.
-const SETTINGS: [(&str, &str); 9] = [
+/// Short enough for much to happen in a few seconds. Partitions stay where a scenario puts them, and
+/// keep all their records.
+const SETTINGS: [(&str, &str); 12] = [
     ("carril.balance.mode", "off"),
+    ("log.cleaner.enable", "false"),
     ("log.dirs", DATA_DIR),
     ("log.segment.bytes", "4096"),
     ("log.index.interval.bytes", "512"),
     ("log.flush.offset.checkpoint.interval.ms", "2000"),
     ("offsets.topic.num.partitions", "1"),
     ("offsets.topic.segment.bytes", "1024"),
+    ("transaction.state.log.num.partitions", "1"),
+    ("transaction.state.log.segment.bytes", "1024"),
     ("replica.lag.time.max.ms", "1500"),
     ("leader.imbalance.check.interval.seconds", "2"),
 ];

@@ -1,12 +1,13 @@
 //! Spreads the random runs over the cores.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use crate::{Failure, chaos, simulate};
+use crate::{Cluster, Failure, simulate};
 
 /// Real time. A task that spins or locks itself up stops the simulated clock.
 const MAX_RUN_TIME: Duration = Duration::from_mins(2);
@@ -20,12 +21,15 @@ pub fn wanted_seeds(default: u64) -> Range<u64> {
     number("SIM_SEED").map_or(0..number("SIM_SEEDS").unwrap_or(default), |seed| seed..seed + 1)
 }
 
-/// Runs [`chaos`] for each seed, and returns the failure of the lowest one that fails.
-pub fn first_failure(seeds: Range<u64>) -> Option<Failure> {
+/// Runs `script` for each seed, and returns the failure of the lowest one that fails.
+pub fn first_failure(
+    seeds: Range<u64>,
+    script: impl AsyncFn(&Arc<Cluster>) + Sync,
+) -> Option<Failure> {
     let (next, end) = (AtomicU64::new(seeds.start), AtomicU64::new(seeds.end));
     let work = || {
         let take = || Some(next.fetch_add(1, Relaxed)).filter(|seed| *seed < end.load(Relaxed));
-        let failure = std::iter::from_fn(take).find_map(|seed| run_watched(seed).err())?;
+        let failure = std::iter::from_fn(take).find_map(|seed| run_watched(seed, &script).err())?;
         end.fetch_min(failure.seed, Relaxed);
         Some(failure)
     };
@@ -37,7 +41,7 @@ pub fn first_failure(seeds: Range<u64>) -> Option<Failure> {
     })
 }
 
-fn run_watched(seed: u64) -> Result<u64, Failure> {
+fn run_watched(seed: u64, script: impl AsyncFn(&Arc<Cluster>)) -> Result<u64, Failure> {
     let (_running, ended) = mpsc::channel::<()>();
     thread::spawn(move || {
         if ended.recv_timeout(MAX_RUN_TIME) == Err(RecvTimeoutError::Timeout) {
@@ -47,5 +51,5 @@ fn run_watched(seed: u64) -> Result<u64, Failure> {
             std::process::exit(1);
         }
     });
-    simulate(seed, chaos)
+    simulate(seed, script)
 }

@@ -61,7 +61,7 @@ pub async fn read_log(broker: Arc<Broker>, id: PartitionId) -> Option<Records> {
             isolation: Isolation::Uncommitted,
         };
         let fetched = replica.read(read, &watch.watch(0)).await.ok()?;
-        all.append(&mut decode(&fetched, offset));
+        all.append(&mut intact(&fetched).split_off(&offset));
         if fetched.next == offset {
             return Some(all);
         }
@@ -118,6 +118,18 @@ async fn check_latest(cluster: &Cluster, replica: &Arc<Replica>) {
 
 /// The records from `from` on, which must be intact and leave no offset out.
 fn decode(fetched: &Fetched, from: Offset) -> Records {
+    let records = intact(fetched).split_off(&from);
+    require!(
+        records.keys().map(|offset| offset.0).eq(from.0..fetched.next.0),
+        OffsetShowsOneRecord,
+        "a read from {from} to {} has the intact offsets {:?}",
+        fetched.next,
+        records.keys()
+    );
+    records
+}
+
+fn intact(fetched: &Fetched) -> Records {
     let mut records = Records::new();
     for batch in batches(&fetched.records).flatten().filter(|batch| batch.has_valid_crc()) {
         _ = batch.for_each_record(usize::MAX, |record| {
@@ -126,13 +138,5 @@ fn decode(fetched: &Fetched, from: Offset) -> Records {
             ControlFlow::Continue(())
         });
     }
-    let records = records.split_off(&from);
-    require!(
-        records.keys().map(|offset| offset.0).eq(from.0..fetched.next.0),
-        OffsetShowsOneRecord,
-        "a read from {from} to {} has the intact offsets {:?}",
-        fetched.next,
-        records.keys()
-    );
     records
 }

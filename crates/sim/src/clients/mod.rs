@@ -14,6 +14,7 @@ use carril_wire::{NodeId, PartitionId};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
+use crate::once::{self, Part};
 use crate::trace::require;
 use crate::{Cluster, convergence};
 pub use consumer::read_log;
@@ -26,9 +27,9 @@ pub struct Clients {
 }
 
 /// What every client has.
-struct Client {
-    cluster: Arc<Cluster>,
-    rng: fastrand::Rng,
+pub(crate) struct Client {
+    pub cluster: Arc<Cluster>,
+    pub rng: fastrand::Rng,
     /// What some node said when it was last asked.
     metadata: Arc<Image>,
     is_ending: Arc<AtomicBool>,
@@ -36,9 +37,9 @@ struct Client {
 
 /// A partition as clients name it, whichever life of its topic that is.
 #[derive(Clone, Copy)]
-struct Target {
-    topic: &'static str,
-    index: i32,
+pub(crate) struct Target {
+    pub topic: &'static str,
+    pub index: i32,
 }
 
 impl Clients {
@@ -63,6 +64,16 @@ impl Clients {
         self.running.spawn(consumer::consume(self.client(), log));
     }
 
+    /// Three transactional producers, of which two share an id, and readers of what they commit.
+    pub fn transact(&mut self) {
+        for (name, transactional_id) in [("a", "a"), ("b", "b"), ("c", "b")] {
+            self.running.spawn(once::transact(self.client(), Part { name, transactional_id }));
+        }
+        for topic in [once::SOURCE.0, once::WITNESS, once::TABLE, once::LANES] {
+            self.running.spawn(once::follow_committed(self.client(), Target { topic, index: 0 }));
+        }
+    }
+
     /// Each client must still get one more write or read through.
     pub async fn finish(mut self) {
         self.is_ending.store(true, Relaxed);
@@ -79,20 +90,20 @@ impl Clients {
 }
 
 impl Client {
-    fn is_ending(&self) -> bool {
+    pub fn is_ending(&self) -> bool {
         self.is_ending.load(Relaxed)
     }
 
-    async fn pause(&mut self, max_ms: u64) {
+    pub async fn pause(&mut self, max_ms: u64) {
         sleep(Duration::from_millis(self.rng.u64(1..=max_ms))).await;
     }
 
     /// Some clients give up early, and others outwait a failover.
-    fn patience(&mut self) -> Duration {
+    pub fn patience(&mut self) -> Duration {
         Duration::from_millis([200, 1000, 3000, 10_000][self.rng.usize(..4)])
     }
 
-    async fn back_off(&mut self) {
+    pub async fn back_off(&mut self) {
         self.pause(200).await;
         self.refresh();
     }
@@ -104,7 +115,7 @@ impl Client {
     }
 
     /// Waits until the metadata names a leader for `target`.
-    async fn locate(&mut self, target: Target) -> (PartitionId, Arc<Partition>, NodeId) {
+    pub async fn locate(&mut self, target: Target) -> (PartitionId, Arc<Partition>, NodeId) {
         loop {
             if let Some(found) = self.look_up(target) {
                 return found;

@@ -5,30 +5,22 @@ use std::time::Duration;
 
 use carril_broker::{Broker, VoterChange};
 use carril_controller::{CreateTopic, DeleteTopic, ElectLeader, Election, Reassign};
-use carril_metadata::{OFFSETS_TOPIC, Partition, is_internal};
+use carril_metadata::{INTERNAL_TOPICS, Partition, is_internal};
 use carril_wire::{ErrorCode, NodeId, Offset, PartitionId};
 use tokio::time::{Instant, sleep};
 
-use super::{MAX_NODES, Nemesis};
+use super::{MAX_NODES, Nemesis, Workload};
 use crate::convergence::PATIENCE;
 use crate::trace::note;
 
-/// The topics with their settings. The clients load the first partition of each.
-pub(super) const TOPICS: [(&str, &[(&str, &str)]); 3] = [
-    (COMMITTED_TOPIC.0, &[]),
-    ("synced", &[("flush.messages", "1")]),
-    (SCRATCH, &[("retention.bytes", "6000"), ("segment.bytes", "1024")]),
-];
-/// The topic for which offsets are committed, and its number of partitions.
-pub(super) const COMMITTED_TOPIC: (&str, i32) = ("plain", 2);
 /// The topic that is deleted and created again.
-const SCRATCH: &str = "scratch";
+pub(super) const SCRATCH: &str = "scratch";
 pub(super) const RETRY: Duration = Duration::from_millis(200);
 
 impl Nemesis {
-    pub(super) async fn create_topics(self: Arc<Self>) {
-        for (name, overrides) in TOPICS {
-            let partitions = Some(if name == COMMITTED_TOPIC.0 { COMMITTED_TOPIC.1 } else { 1 });
+    pub(super) async fn create_topics(&self) {
+        for (name, partitions, overrides) in self.workload.topics() {
+            let partitions = Some(partitions);
             let overrides = overrides.iter().map(|(k, v)| (k.to_string(), v.to_string())).collect();
             let call = CreateTopic { partitions, overrides, ..CreateTopic::named(name) };
             while let Err(refusal) = self.cluster.admin(call.clone()).await
@@ -40,7 +32,7 @@ impl Nemesis {
     }
 
     /// The deletion is repeated until it is sure, or it could strike after the last creation.
-    pub(super) async fn recreate_topic(self: Arc<Self>) -> Option<()> {
+    pub(super) async fn recreate_topic(&self) -> Option<()> {
         let id = self.cluster.image().topic_named(SCRATCH)?.id;
         note!("delete {SCRATCH}");
         while !self.cluster.image().is_deleted(id) {
@@ -74,13 +66,16 @@ impl Nemesis {
     /// The leadership leaves a coordinator and returns, while its writes wait for a slow disk.
     pub(super) async fn bounce_coordinator(&self) -> Option<()> {
         let image = self.cluster.image();
-        let (id, partition) = image.topic_named(OFFSETS_TOPIC)?.each_partition().next()?;
+        let homes: Vec<_> =
+            INTERNAL_TOPICS.iter().filter_map(|name| image.topic_named(name)).collect();
+        let home = self.pick(&homes)?;
+        let (name, (id, partition)) = (home.name.to_string(), home.each_partition().next()?);
         let (leader, other) = (partition.leader?, self.pick(&partition.isr)?);
         (leader != other && !partition.is_reassigning()).then_some(())?;
         let replicas = partition.replicas.clone();
         self.cluster.machine(leader).slow_disk(Some(0..self.draw(|rng| rng.u64(200..1500))));
         sleep(self.span(0..500)).await;
-        let (topic, index) = (|| OFFSETS_TOPIC.to_owned(), id.index);
+        let (topic, index) = (move || name.clone(), id.index);
         let bounce = |broker: Arc<Broker>| {
             // Requests to one node are decided in order, so each leader lasts for one round trip.
             async move {
@@ -106,7 +101,7 @@ impl Nemesis {
     }
 
     pub(super) async fn delete_records(&self) -> Option<()> {
-        let (id, partition) = self.any_partition()?;
+        let (id, partition) = self.any_partition().filter(|_| self.workload == Workload::Plain)?;
         (!is_internal(&self.cluster.image().topic(id.topic)?.name)).then_some(())?;
         let before = {
             let mut ledger = self.cluster.ledger.lock();

@@ -7,6 +7,7 @@ mod admin;
 mod balancing;
 mod envelope;
 mod faults;
+mod workload;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -19,9 +20,9 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 use crate::trace::note;
-use crate::{Clients, Cluster, Machine};
-use admin::{COMMITTED_TOPIC, TOPICS};
+use crate::{Cluster, Machine};
 use envelope::Envelope;
+use workload::Workload;
 
 const STORM: Duration = Duration::from_secs(20);
 const MAX_NODES: i32 = 5;
@@ -63,10 +64,12 @@ const FAULTS: &[(usize, Fault)] = faults![
     2 change_voters,
     1 add_node,
     2 drain,
+    2 change_hot_rate,
 ];
 
 struct Nemesis {
     cluster: Arc<Cluster>,
+    workload: Workload,
     rng: Mutex<fastrand::Rng>,
     /// What nodes are started with.
     voters: Vec<NodeId>,
@@ -85,11 +88,21 @@ struct Claim<'a> {
 
 /// The script for [`simulate`](crate::simulate) that draws everything from the seed.
 pub async fn chaos(cluster: &Arc<Cluster>) {
-    let nemesis = Nemesis::new(cluster);
+    run(cluster, Workload::Plain).await;
+}
+
+/// The same faults, on transactions, compaction and a route.
+pub async fn exactly_once_chaos(cluster: &Arc<Cluster>) {
+    run(cluster, Workload::ExactlyOnce).await;
+    cluster.reckon().await;
+}
+
+async fn run(cluster: &Arc<Cluster>, workload: Workload) {
+    let nemesis = Nemesis::new(cluster, workload);
     let mut work = JoinSet::new();
     work.spawn(nemesis.clone().form());
-    work.spawn(nemesis.clone().create_topics());
-    let clients = start_clients(cluster);
+    work.spawn(nemesis.clone().set_up());
+    let clients = workload.start_clients(cluster);
     sleep(nemesis.span(0..3000)).await;
     nemesis.storm(&mut work).await;
     note!("the faults end");
@@ -98,15 +111,8 @@ pub async fn chaos(cluster: &Arc<Cluster>) {
     cluster.converge().await;
 }
 
-fn start_clients(cluster: &Arc<Cluster>) -> Clients {
-    let mut clients = Clients::new(cluster);
-    TOPICS.iter().for_each(|(name, _)| clients.load(name, 0));
-    clients.commit_for(COMMITTED_TOPIC.0, COMMITTED_TOPIC.1);
-    clients
-}
-
 impl Nemesis {
-    fn new(cluster: &Arc<Cluster>) -> Arc<Self> {
+    fn new(cluster: &Arc<Cluster>, workload: Workload) -> Arc<Self> {
         let mut rng = cluster.rng();
         cluster.network.set_max_delay([1, 3, 10, 25][rng.usize(..4)]);
         let voters = (1..=[3, 3, 3, MAX_NODES][rng.usize(..4)]).map(NodeId).collect();
@@ -118,9 +124,10 @@ impl Nemesis {
         let chosen = choices.into_iter().filter(|(.., share)| rng.f32() < *share);
         let mut settings: Vec<_> = chosen.map(|(name, value, _)| (name, value)).collect();
         settings.extend(balancing::settings(&mut rng));
+        settings.extend(workload.settings());
         let envelope = Mutex::new(Envelope::new(&mut rng));
         let (cluster, rng, claimed) = (cluster.clone(), Mutex::new(rng), Mutex::default());
-        Arc::new(Self { cluster, rng, voters, settings, envelope, claimed })
+        Arc::new(Self { cluster, workload, rng, voters, settings, envelope, claimed })
     }
 
     /// Starts the nodes in any order, or one alone that the others join later.

@@ -4,25 +4,35 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use carril_metadata::Verdict;
-use carril_sim::{Cluster, chaos, first_failure, simulate, wanted_seeds};
+use carril_sim::{Cluster, chaos, exactly_once_chaos, first_failure, simulate, wanted_seeds};
 
 /// Few enough for an unoptimised build. The Makefile asks for more.
 const DEFAULT_SEEDS: u64 = 8;
 
-#[test]
-fn random_faults_break_no_invariant() {
-    if let Some(failure) = first_failure(wanted_seeds(DEFAULT_SEEDS)) {
+fn withstand(test: &str, script: impl AsyncFn(&Arc<Cluster>) + Sync) {
+    if let Some(failure) = first_failure(wanted_seeds(DEFAULT_SEEDS), script) {
         panic!(
             "{failure:?}\nreplay it: SIM_SEED={} SIM_TRACE=1 \
-             cargo test --profile sim -p carril-sim random_faults",
+             cargo test --profile sim -p carril-sim {test}",
             failure.seed
         );
     }
 }
 
 #[test]
+fn random_faults_break_no_invariant() {
+    withstand("random_faults", chaos);
+}
+
+#[test]
+fn random_transactions_count_exactly_once() {
+    withstand("random_transactions", exactly_once_chaos);
+}
+
+#[test]
 fn a_seed_replays_exactly() {
-    let hashes = || (0..4).map(|seed| simulate(seed, chaos).unwrap()).collect::<Vec<_>>();
+    let both = |seed| [simulate(seed, chaos).unwrap(), simulate(seed, exactly_once_chaos).unwrap()];
+    let hashes = move || (0..4).map(both).collect::<Vec<_>>();
     let (first, second) = (hashes(), std::thread::spawn(hashes).join().unwrap());
     assert_eq!(first, second);
     assert_ne!(first[0], first[1]);
