@@ -10,6 +10,8 @@ from kafka.consumer.fetcher import ConsumerRecord
 from reorder import Event, Limits, Order, ReorderBuffer
 
 TOPIC = "events"
+# Made-up times lie in 1970, and retention would take such records at once.
+KEEP_FOREVER = {"retention.ms": -1}
 
 
 @dataclass

@@ -12,7 +12,7 @@ import pytest
 from kafka import DefaultSerializer, KafkaProducer
 from kafka.partitioner import murmur2
 
-from examples.scene import Clock
+from examples.scene import KEEP_FOREVER, Clock
 from harness.wait import wait_for
 from key_router import ORIGINAL_KEY_HEADER, DynamicKeyRouter, HotKeys, Policy, original_key
 from reorder import ReorderingConsumer, by_event_time
@@ -127,7 +127,7 @@ def test_a_producer_that_serializes_keys_is_refused(node):
 
 
 def test_a_real_producer_spreads_a_hot_key_and_a_consumer_puts_it_back(node, client, name):
-    client.create_topic(name, 6)
+    client.create_topic(name, 6, KEEP_FOREVER)
     with closing(KafkaProducer(bootstrap_servers=node.address)) as producer:
         router = DynamicKeyRouter(producer, name, Policy(threshold=20), clock := Clock())
         headers = [("trace", b"7"), (ORIGINAL_KEY_HEADER, b"stale")]

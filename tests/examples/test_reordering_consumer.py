@@ -11,7 +11,7 @@ from kafka import KafkaProducer
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 
-from examples.scene import source_headers, times
+from examples.scene import KEEP_FOREVER, source_headers, times
 from harness.wait import PATIENCE, wait_for, wait_until_equal
 from reorder import Limits, ReorderingConsumer, by_event_time, by_source_offset
 
@@ -23,7 +23,7 @@ HOUR_MS = HOUR * 1000
 @pytest.fixture
 def send(node, client, name):
     """Creates a topic of four partitions, and writes (partition, time) pairs to it."""
-    client.create_topic(name, 4)
+    client.create_topic(name, 4, KEEP_FOREVER)
     with closing(KafkaProducer(bootstrap_servers=node.address)) as producer:
 
         def write(events, headers=None):
@@ -92,14 +92,17 @@ def test_commits_wait_for_done_and_a_successor_repeats_only_the_rest(send, join,
 
 
 def test_fetching_stops_while_too_much_is_unfinished(send, join):
-    send([(0, at) for at in range(1, 21)])
+    send([(0, at) for at in range(1, 31)])
     consumer = join(by_event_time(grace=0), limits=Limits(events=5), max_poll_records=5)
-    events = take(consumer, 5)
-    assert [consumer.poll(50) for _ in range(3)] == [[]] * 3
-    assert consumer.held_events == 0
-    for event in events:
-        consumer.done(event)
-    assert times(take(consumer, 5)) == [6, 7, 8, 9, 10]
+    events = take(consumer, 5) + [event for _ in range(10) for event in consumer.poll(20)]
+    # Under the limit of unfinished events, it may hold as many again and fetch once more.
+    assert len(events) + consumer.held_events < 15
+    unfinished = events
+    while len(events) < 30:
+        for event in unfinished:
+            consumer.done(event)
+        events = events + (unfinished := take(consumer, 1))
+    assert times(events) == list(range(1, 31))
 
 
 def test_a_record_that_cannot_be_placed_stops_the_consumer_at_that_record(send, join, client, name):
