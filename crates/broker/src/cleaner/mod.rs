@@ -12,7 +12,7 @@ use carril_disk::blocking;
 use carril_log::Expired;
 use carril_wire::Offset;
 use parking_lot::Mutex;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use crate::replica::{Cleaning, Step};
 use crate::{Broker, Replica};
@@ -121,10 +121,12 @@ impl Broker {
         matches!(step, Step::Done { .. })
     }
 
+    /// A new limit ends the wait, which under a very low one could last for days.
     async fn pace(&self, bytes: usize) {
         let rate = self.view().settings.log_cleaner_io_max_rate;
         if rate > 0 {
-            sleep(Duration::from_secs_f64(bytes as f64 / rate as f64)).await;
+            let changed = self.views.wait_for(|view| view.settings.log_cleaner_io_max_rate != rate);
+            _ = timeout(Duration::from_secs_f64(bytes as f64 / rate as f64), changed).await;
         }
     }
 }

@@ -180,3 +180,16 @@ fn any_flipped_bit_in_a_compacted_segment_costs_exactly_its_batch() {
         assert_eq!(rig.table(), "x0 c5 a6", "bit {bit}");
     }
 }
+
+#[test]
+fn a_large_segment_takes_several_slices_wherever_its_first_change_is() {
+    let (mut rig, value) = (Rig::new(1), vec![0; 1 << 20]);
+    rig.log.set_config(carril_log::LogConfig { segment_bytes: 1 << 30, ..CONFIG });
+    for key in b"abcdefghfi" {
+        let mut builder = BatchBuilder::new();
+        builder.push(NOW, Some(&[*key]), Some(&value));
+        rig.append(builder.finish()).unwrap();
+    }
+    rig.compact(PASS);
+    assert_eq!(rig.table(), "a0 b1 c2 d3 e4 g6 h7 f8 i9");
+}
