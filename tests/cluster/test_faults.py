@@ -13,7 +13,7 @@ pytestmark = pytest.mark.isolated
 
 
 @pytest.mark.timeout(600)
-def test_no_acknowledged_record_or_commit_is_lost_under_each_fault(nodes):
+def test_records_commits_transactions_and_deletions_hold_under_each_fault(nodes):
     with fault_run(nodes, seed=1) as nemesis:
         for fault in nemesis.each_fault():
             nemesis.apply(fault)

@@ -13,7 +13,7 @@ SECONDS = float(os.environ.get("FAULT_MINUTES") or 20) * 60
 
 @pytest.mark.isolated
 @pytest.mark.timeout(SECONDS + 600)
-def test_no_acknowledged_record_or_commit_is_lost_in_a_long_run_of_faults(nodes):
+def test_records_commits_transactions_and_deletions_hold_in_a_long_run_of_faults(nodes):
     seed = int(os.environ.get("FAULT_SEED") or random.randrange(1 << 32))
     deadline = time.monotonic() + SECONDS
     with fault_run(nodes, seed) as nemesis:

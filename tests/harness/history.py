@@ -84,6 +84,12 @@ class Kind(Enum):
     NEVER_WRITTEN = auto()
     SKIPPED = auto()
     LOST_COMMIT = auto()
+    ABORTED_READ = auto()
+    HALF_TRANSACTION = auto()
+    OFFSETS_APART = auto()
+    HUNG_TRANSACTION = auto()
+    DELETED_KEY_RETURNED = auto()
+    WRONG_VALUE = auto()
 
 
 class Anomaly(NamedTuple):

@@ -7,6 +7,7 @@ data is destroyed only while every replica is in sync: more would be a loss that
 import os
 import random
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -14,6 +15,7 @@ from harness.cluster import Cluster, flip_bit
 from harness.fixtures import Nodes
 from harness.network import Network
 from harness.node import Node
+from harness.transaction_workload import EAGER_CLEANER, TransactionWorkload, transactions
 from harness.wait import wait_for, wait_until_equal
 from harness.workload import Workload, traffic
 
@@ -29,9 +31,17 @@ Fault = Callable[[], None]
 
 
 class Nemesis:
-    def __init__(self, network: Network, workload: Workload, rng: random.Random) -> None:
+    def __init__(
+        self,
+        network: Network,
+        workload: Workload,
+        transactional: TransactionWorkload,
+        rng: random.Random,
+    ) -> None:
         self._network, self._workload, self._rng = network, workload, rng
-        self._cluster = workload.cluster
+        self.cluster, self._transactional = workload.cluster, transactional
+        topics = (workload.topic, transactional.topics.ledger, transactional.topics.table)
+        self._partitions = sorted(p for p in self.cluster.placements() if p[0] in topics)
         self._began = time.monotonic()
         self._faults: list[Fault] = [
             self.kill_one,
@@ -52,26 +62,27 @@ class Nemesis:
         return self._rng.sample(self._faults, len(self._faults))
 
     def apply(self, fault: Fault) -> None:
-        """Afterwards every partition must take writes again. The group is not always waited for."""
+        """Afterwards writes and transactions must go on. The group is not always waited for."""
         self._say(fault.__name__)
         self._change_readers()
         fault()
-        for node in self._cluster:
+        for node in self.cluster:
             node.check()
         self._rng.choice([self._workload.wait_for_writes, self._workload.wait_for_progress])()
+        self._transactional.wait_for_commits()
 
     def kill_one(self) -> None:
         self._crash([self._victim()])
 
     def kill_several(self) -> None:
-        self._crash(self._rng.sample(list(self._cluster), self._rng.randint(2, _NODES)))
+        self._crash(self._rng.sample(list(self.cluster), self._rng.randint(2, _NODES)))
 
     def freeze(self) -> None:
-        with self._cluster.frozen(self._victim().node_id):
+        with self.cluster.frozen(self._victim().node_id):
             self._endure()
 
     def restart_all_in_turn(self) -> None:
-        for node in self._rng.sample(list(self._cluster), _NODES):
+        for node in self._rng.sample(list(self.cluster), _NODES):
             node.restart()
 
     def cut_one_way(self) -> None:
@@ -97,7 +108,7 @@ class Nemesis:
     def kill_during_cut(self) -> None:
         """The side that is cut off holds stale logs, and must not be elected for lack of others."""
         apart = self._victim().node_id
-        victim = self._cluster[self._rng.choice(self._others(apart))]
+        victim = self.cluster[self._rng.choice(self._others(apart))]
         with self._network.cut(self._network.split({apart})):
             self._endure()
             self._say(f"  kill {victim.node_id}")
@@ -106,46 +117,45 @@ class Nemesis:
 
     def lose_power(self) -> None:
         """A kill keeps the page cache, so the ends of the logs are dropped by hand."""
-        self._cluster.settle(_PATIENCE)
+        self.cluster.settle(_PATIENCE)
         node = self._victim()
         node.kill()
-        for partition in self._workload.partitions:
-            for last in node.segments(self._workload.topic, partition)[-1:]:
+        for partition in self._partitions:
+            for last in node.segments(*partition)[-1:]:
                 os.truncate(last, max(0, last.stat().st_size - self._rng.randrange(20_000)))
         node.start()
-        self._cluster.settle(_PATIENCE)
+        self.cluster.settle(_PATIENCE)
 
     def wipe_disk(self) -> None:
-        self._cluster.settle(_PATIENCE)
+        self.cluster.settle(_PATIENCE)
         node = self._victim()
-        self._cluster.wipe(node.node_id)
+        self.cluster.wipe(node.node_id)
         node.start()
-        self._cluster.settle(_PATIENCE)
+        self.cluster.settle(_PATIENCE)
 
     def flip_bit(self) -> None:
-        self._cluster.settle(_PATIENCE)
+        self.cluster.settle(_PATIENCE)
         topic, partition = self._workload.topic, self._rng.choice(self._workload.partitions)
-        node = self._cluster[self._rng.choice(self._cluster.placement(topic, partition).replicas)]
+        node = self.cluster[self._rng.choice(self.cluster.placement(topic, partition).replicas)]
         self._say(f"  partition {partition} on node {node.node_id}")
         node.stop()
         flip_bit(node, topic, partition, self._rng.random())
         node.start()
         wait_for("the damage to be found", lambda: _has_cut_damage(node), _PATIENCE)
-        self._cluster.settle(_PATIENCE)
+        self.cluster.settle(_PATIENCE)
 
     def reassign(self) -> None:
         """Moves every partition, and crashes a node while they move."""
-        self._cluster.settle(_PATIENCE)
-        topic, ids = self._workload.topic, list(self._cluster.members)
-        targets = [self._rng.sample(ids, 3) for _ in self._workload.partitions]
+        self.cluster.settle(_PATIENCE)
+        targets = [self._rng.sample(list(self.cluster.members), 3) for _ in self._partitions]
         self._say(f"  to {targets}")
-        with self._cluster.admin() as admin:
-            for partition, replicas in enumerate(targets):
-                admin.reassign(topic, partition, replicas)
+        with self.cluster.admin() as admin:
+            for partition, replicas in zip(self._partitions, targets, strict=True):
+                admin.reassign(*partition, replicas)
         self.kill_one()
 
         def replica_lists() -> list[list[int]]:
-            return [self._cluster.placement(topic, p).replicas for p in self._workload.partitions]
+            return [self.cluster.placement(*partition).replicas for partition in self._partitions]
 
         wait_until_equal("the assignment", replica_lists, targets, _PATIENCE)
 
@@ -154,18 +164,18 @@ class Nemesis:
         for node in nodes:
             node.kill()
         time.sleep(self._rng.choice([0, 0.3, 2]))
-        self._cluster.start(*nodes)
+        self.cluster.start(*nodes)
 
     def _victim(self) -> Node:
         """The controller more often than its share."""
         any_node, wants_controller = self._rng.randint(1, _NODES), self._rng.random() < 0.3
-        controller = self._cluster.quorum().leader
+        controller = self.cluster.quorum().leader
         victim = controller if wants_controller else any_node
         self._say(f"  node {victim}, with node {controller} as the controller")
-        return self._cluster[victim]
+        return self.cluster[victim]
 
     def _others(self, node_id: int) -> list[int]:
-        return [other for other in self._cluster.members if other != node_id]
+        return [other for other in self.cluster.members if other != node_id]
 
     def _endure(self) -> None:
         """An outage lasts for a time, not until a condition."""
@@ -192,13 +202,18 @@ def fault_run(nodes: Nodes, seed: int) -> Iterator[Nemesis]:
     """At the end the cluster must converge, with a clean history and identical replicas."""
     print(f"FAULT_SEED={seed}", flush=True)
     # Short enough for leaders to drop followers within an outage, racing the controller.
-    cluster = Cluster(nodes, {"replica.lag.time.max.ms": 2500})
+    cluster = Cluster(nodes, {**EAGER_CLEANER, "replica.lag.time.max.ms": 2500})
     network = Network(cluster, _NODES)
-    with traffic(cluster.form(_NODES), "faults", _PARTITIONS) as workload:
-        yield Nemesis(network, workload, random.Random(seed))
+    with (
+        traffic(cluster.form(_NODES), "faults", _PARTITIONS) as workload,
+        transactions(cluster, "faults") as transactional,
+    ):
+        yield Nemesis(network, workload, transactional, random.Random(seed))
     assert cluster.quorum().voters == {1, 2, 3}
     history = workload.history
     print(
         f"no anomaly in {len(history.writes)} writes, {len(history.reads)} reads, "
         f"{len(history.commits)} commits and {len(history.lookups)} lookups of commits"
     )
+    results = Counter(transaction.result.name for transaction in transactional.history.transactions)
+    print(f"nor in the transactions, which were {dict(results)}")

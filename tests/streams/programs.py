@@ -71,4 +71,8 @@ def java_environment(scratch: Path) -> dict[str, str]:
     """For a quick start. RocksDB unpacks its library, which a killed JVM leaves behind."""
     home = subprocess.check_output([ROOT / "tests/kafka/java-home.sh"], text=True).strip()
     flags = f"-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xmx512m -Djava.io.tmpdir={scratch}"
+    # A retry after each lost connection would bury what matters.
+    for chatty in ("NetworkClient", "producer.internals.Sender"):
+        flags += f" -Dorg.slf4j.simpleLogger.log.org.apache.kafka.clients.{chatty}=error"
+    flags += " -Dorg.slf4j.simpleLogger.showDateTime=true"
     return {"JAVA_HOME": home, "JDK_JAVA_OPTIONS": flags, "LOG_LEVEL": "warn"}

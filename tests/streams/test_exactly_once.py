@@ -6,7 +6,6 @@ from contextlib import closing
 
 import pytest
 
-from harness.batch import batch
 from harness.cluster import Cluster
 from harness.committed import read_committed
 from harness.wait import wait_for, wait_until_equal
@@ -31,8 +30,7 @@ invoices.main(transform)
 
 @pytest.fixture
 def cluster(nodes):
-    cluster = Cluster(nodes, {"group.initial.rebalance.delay.ms": 0})
-    cluster.add(1).start()
+    cluster = Cluster(nodes, {"group.initial.rebalance.delay.ms": 0}).form()
     cluster.create_topic("orders")
     cluster.create_topic("invoices")
     return cluster
@@ -45,8 +43,7 @@ def start(cluster, log, *program):
 
 def order(cluster, numbers):
     orders = (json.dumps({"order": n, "quantity": 3, "cents": n}).encode() for n in numbers)
-    with cluster.admin() as admin:
-        assert admin.produce("orders", batch(*orders)).error_code == 0
+    cluster.write("orders", *orders)
 
 
 def wait_for_invoices(cluster, count):
@@ -61,8 +58,8 @@ def stall_in_a_transaction(cluster, loop):
     """Afterwards the log holds invoices that no `read_committed` reader is given."""
 
     def has_uncommitted_invoices():
-        with cluster.admin() as admin:
-            ends = admin.fetch("invoices", 0)
+        with cluster.leader("invoices") as leader:
+            ends = leader.fetch("invoices", 0)
         return ends.last_stable_offset < ends.high_watermark
 
     order(cluster, range(100))
@@ -82,7 +79,7 @@ def test_a_crash_in_mid_transaction_neither_loses_nor_doubles_an_invoice(cluster
         wait_for_invoices(cluster, 200)
         assert second.interrupt() == 0
 
-    with cluster.admin() as admin:
+    with cluster.admin(cluster.coordinator("invoicing")) as admin:
         assert admin.committed("invoicing", "orders") == 200
 
 
@@ -98,11 +95,21 @@ def test_a_stalled_copy_is_fenced_by_its_successor(cluster, tmp_path):
             wait_for_invoices(cluster, 201)
 
 
-def test_a_transaction_goes_on_after_a_crash_of_the_broker(cluster, tmp_path):
+def test_a_transaction_goes_on_after_a_crash_of_every_node(cluster, tmp_path):
     with start(cluster, tmp_path / "loop.log", "-c", STALLING) as loop:
         stall_in_a_transaction(cluster, loop)
-        cluster[1].kill()
-        cluster[1].start()
+        for node in cluster:
+            node.kill()
+        cluster.start(*cluster)
+        wait_for_invoices(cluster, 100)
+        (tmp_path / "go-on").touch()
+        wait_for_invoices(cluster, 200)
+
+
+def test_a_transaction_goes_on_without_the_groups_coordinator(cluster, tmp_path):
+    with start(cluster, tmp_path / "loop.log", "-c", STALLING) as loop:
+        stall_in_a_transaction(cluster, loop)
+        cluster[cluster.coordinator("invoicing")].kill()
         wait_for_invoices(cluster, 100)
         (tmp_path / "go-on").touch()
         wait_for_invoices(cluster, 200)

@@ -9,6 +9,8 @@ from functools import partial
 from confluent_kafka import Consumer, KafkaException, Message, Producer, TopicPartition
 
 MAX_BATCH = 500
+# Without these, librdkafka can wait for ever in send_offsets_to_transaction after losing a broker.
+AGAINST_HANGS = {"connections.max.idle.ms": 3000, "metadata.recovery.strategy": "none"}
 Transform = Callable[[bytes], bytes]
 
 
@@ -24,10 +26,9 @@ class Loop:
     def __init__(self, options: argparse.Namespace, transform: Transform) -> None:
         self._source, self._target, self._transform = options.source, options.target, transform
         self._batch: list[Message] = []
-        # With the default strategy, the client can hang after its only broker has restarted.
-        config = {"bootstrap.servers": options.bootstrap, "metadata.recovery.strategy": "none"}
+        config = {"bootstrap.servers": options.bootstrap}
         identity = f"{options.group}-{options.instance}"
-        self._producer = Producer({**config, "transactional.id": identity})
+        self._producer = Producer({**config, **AGAINST_HANGS, "transactional.id": identity})
         self._consumer = Consumer(
             {
                 **config,
