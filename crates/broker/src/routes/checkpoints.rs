@@ -14,8 +14,12 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::offsets::Noted;
 use super::worker::{Alarm, Job};
+use crate::backoff::Backoff;
 
 const COMMIT_REST: Duration = Duration::from_secs(1);
+/// The coordinator may be failing over too, and is likely back sooner than a replay from the floor
+/// would end.
+const RECALL_PATIENCE: Duration = Duration::from_secs(2);
 /// Bounds a replay when the group is of no use.
 const FLOOR_INTERVAL: Duration = Duration::from_mins(5);
 const FLOOR_REST: Duration = Duration::from_secs(2);
@@ -26,6 +30,16 @@ impl Job<'_> {
         if let Some(own) = &*self.worker.progress.get() {
             return Ok(Some(own.clone()));
         }
+        let (deadline, mut backoff) = (Instant::now() + RECALL_PATIENCE, Backoff::default());
+        loop {
+            match self.fetch().await {
+                Err(_) if Instant::now() < deadline => backoff.wait().await,
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn fetch(self) -> Result<Option<Checkpoint>, Refusal> {
         let (route, index) = (self.orders().await.route, self.worker.index());
         let mut found =
             self.broker.fetch_noted(route.group(), &route.source.name, Some(index)).await?;

@@ -1,7 +1,9 @@
 //! Copies a source partition to the lanes, round after round, with a few under way at a time.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use bytes::Bytes;
 use carril_disk::blocking;
@@ -11,6 +13,7 @@ use carril_router::{Cut, Lanes, Limits, Round};
 use carril_wire::batch::{CheckedBatch, Invalid};
 use carril_wire::{ErrorCode, LeaderEpoch, Offset, Refusal};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use tokio::time::{Instant, sleep_until};
 
 use super::delivery::Load;
 use super::stretch::Stretch;
@@ -21,6 +24,10 @@ const MAX_ROUNDS: usize = 4;
 const READ_BYTES: usize = 512 << 10;
 /// Few consumers fetch more than this of a partition at a time.
 const MAX_BATCH_BYTES: usize = 1 << 20;
+/// Each append has a fixed cost, so a worker that has caught up lets records gather after a round
+/// that made many. One that made few is followed at once.
+const REST_PER_LANE: Duration = Duration::from_micros(50);
+const REST: Range<Duration> = Duration::from_millis(1)..Duration::from_millis(3);
 /// What is done on a network thread.
 const SMALL: Limits = Limits { round_bytes: 2 << 20, inflated_bytes: 2 << 20 };
 /// A batch that inflates to more is inflated again for each round, so those are larger. Its size
@@ -38,6 +45,7 @@ pub(super) struct Copier<'a> {
     checked: u64,
     lane_epochs: Vec<LeaderEpoch>,
     max_batch_bytes: usize,
+    rests_until: Option<Instant>,
 }
 
 struct UnderWay {
@@ -67,6 +75,7 @@ impl<'a> Copier<'a> {
             checked: image.version(),
             lane_epochs: lane_epochs(orders),
             max_batch_bytes: settings.max_message_bytes.min(MAX_BATCH_BYTES),
+            rests_until: None,
         }
     }
 
@@ -84,12 +93,14 @@ impl<'a> Copier<'a> {
             }
             let fence = worker.fence.get();
             let has_work = !must_stop && self.sent.offset < below(extent.stable, *fence);
+            let has_room = self.rounds.len() < MAX_ROUNDS;
             tokio::select! {
                 biased;
                 outcome = oldest(&mut self.rounds) => self.settle(outcome)?,
                 _ = broker.views.after(&orders.view) => {}
-                memory = self.job.reserve(SMALL), if has_work && self.rounds.len() < MAX_ROUNDS => {
+                memory = self.job.ready_at(self.rests_until), if has_work && has_room => {
                     self.copy(memory).await?;
+                    self.rests_until = self.rest().filter(|_| self.sent.offset >= extent.stable);
                     tokio::task::yield_now().await;
                 }
                 _ = worker.fence.after(&fence) => {}
@@ -107,6 +118,11 @@ impl<'a> Copier<'a> {
                 && !feed.may_skip;
         self.checked = if is_same { version } else { self.checked };
         is_same
+    }
+
+    fn rest(&self) -> Option<Instant> {
+        let rest = REST_PER_LANE * self.rounds.back()?.marks.len() as u32;
+        (rest >= REST.start).then(|| Instant::now() + rest.min(REST.end))
     }
 
     async fn copy(&mut self, memory: Memory) -> Result<(), Refusal> {
@@ -194,6 +210,13 @@ impl<'a> Copier<'a> {
 }
 
 impl Job<'_> {
+    async fn ready_at(self, time: Option<Instant>) -> Memory {
+        if let Some(time) = time {
+            sleep_until(time).await;
+        }
+        self.reserve(SMALL).await
+    }
+
     async fn reserve(self, limits: Limits) -> Memory {
         self.broker.routes.memory.clone().acquire_many_owned(limits.round_bytes as u32).await.ok()
     }
