@@ -123,6 +123,60 @@ take_rules_out() {
     'if !OUT { self.align_members().await; }'
 }
 
+take_exactly_once_rules_out() {
+  rule stable-only-once-the-marker-is-committed an_uncommitted_marker_decides_nothing \
+    log/src/transactions.rs \
+    'let decided = self.ended.partition_point(|ended| ended.marker < committed);' \
+    'let decided = self.ended.partition_point(|ended| OUT || ended.marker < committed);'
+  rule verify-the-first-write random_transactions \
+    broker/src/transactions/enlist.rs \
+    'if !partitions.is_empty() {' \
+    'if !(OUT && dialect == Dialect::V1) && !partitions.is_empty() {'
+  rule void-permits-with-the-marker a_write_that_a_marker_has_overtaken \
+    broker/src/replica/gate.rs \
+    'if !dispatch.is_some_and(|dispatch| dispatch.is_bumped) {' \
+    'if !OUT && !dispatch.is_some_and(|dispatch| dispatch.is_bumped) {'
+  rule drop-delayed-markers a_delayed_copy_of_a_marker \
+    broker/src/replica/transactions.rs \
+    'self.gate.has_marked(marker, dispatch)' \
+    '!OUT && self.gate.has_marked(marker, dispatch)'
+  rule bump-the-epoch-with-an-imposed-abort random_transactions \
+    transactions/src/transactor.rs \
+    'self.producer.epoch = self.producer.epoch.saturating_add(1);' \
+    'self.producer.epoch = self.producer.epoch.saturating_add((!OUT).into());'
+  rule decide-before-marking no_marker_leaves_before \
+    broker/src/transactions/coordinator.rs \
+    'journal.hold(self.out.decided.drain(..).map(delivery));' \
+    'for effect in std::mem::take(&mut self.out.decided).into_iter().map(delivery) {
+      if OUT { self.release(effect) } else { journal.hold([effect]) }
+    }'
+  rule finish-transactions-on-load the_next_coordinator_writes \
+    transactions/src/coordinator.rs \
+    'out.decided.extend(transactor.decided(&id));' \
+    'out.decided.extend(transactor.decided(&id).filter(|_| !OUT));'
+  rule compact-only-what-is-stable random_transactions \
+    log/src/log/backlog.rs \
+    '(self.stable(committed), self.cleaned());' \
+    '(if OUT { committed } else { self.stable(committed) }, self.cleaned());'
+  rule keep-tombstones-for-every-replica a_replica_that_was_away \
+    broker/src/cleaner/mod.rs \
+    'Some(expired) => self.compacted_everywhere' \
+    'Some(expired) if OUT => expired.until.end,
+     Some(expired) => self.compacted_everywhere'
+  rule route-nothing-past-an-unsure-rule a_rule_that_commits_late \
+    broker/src/routes/lookout.rs \
+    'worker.fence.set(Some(from));' \
+    'worker.fence.set(Some(from).filter(|_| !OUT));'
+  rule compare-and-set-the-mark random_transactions \
+    broker/src/replica/routed.rs \
+    'if found == Some(expected) {' \
+    'if OUT || found == Some(expected) {'
+  rule trust-only-committed-marks a_mark_that_is_cut_off \
+    broker/src/replica/routed.rs \
+    'Ok((mark, state.awaiting_commit.wait(end, state.watermark)))' \
+    'Ok((mark, state.awaiting_commit.wait(end, state.watermark).filter(|_| !OUT)))'
+}
+
 # Prints the path of the simulator's tests.
 build() {
   (cd "$copy" && CARGO_TARGET_DIR=target cargo test --locked --profile sim -p carril-sim \
@@ -145,6 +199,7 @@ if [[ -d target/sim ]]; then
 fi
 cp -a Cargo.toml Cargo.lock crates "$copy/"
 take_rules_out
+take_exactly_once_rules_out
 tests="$(build)"
 
 echo "with every rule in place"

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use carril_broker::Broker;
 use carril_metadata::settings::{Settings, TopicSettings};
-use carril_metadata::{Image, OFFSETS_TOPIC, Partition, Topic};
+use carril_metadata::{Image, OFFSETS_TOPIC, Partition, TRANSACTIONS_TOPIC, Topic};
 use carril_wire::{Offset, PartitionId};
 
 use crate::audit::describe;
@@ -99,11 +99,13 @@ impl Cluster {
     }
 
     fn check_nothing_lost(&self, topic: &Topic, id: PartitionId, log: &BTreeMap<Offset, Record>) {
+        if self.is_compacted(topic) || *topic.name == *TRANSACTIONS_TOPIC {
+            return;
+        }
         let has_retention = self.topic_settings(topic).retention_bytes.is_some();
-        let is_compacted = self.is_compacted(topic);
         let mut ledger = self.ledger.lock();
         ledger.witness(id, Sighting::Read, log.clone());
-        let Some(history) = ledger.history(id).filter(|_| !is_compacted) else { return };
+        let Some(history) = ledger.history(id) else { return };
         let start = log.keys().next().copied().filter(|_| has_retention).unwrap_or_default();
         let mut owed = history.records.range(start.max(history.deletable)..);
         if let Some((offset, (_, how))) = owed.find(|(offset, _)| !log.contains_key(offset)) {

@@ -39,6 +39,30 @@ fn a_seed_replays_exactly() {
 }
 
 #[test]
+fn exactly_once_runs_compact_spread_and_time_out() {
+    let mut missing = BTreeSet::from(["compaction", "spreading", "timeout"]);
+    for seed in 0..50 {
+        let run = async |cluster: &Arc<Cluster>| {
+            exactly_once_chaos(cluster).await;
+            let image = cluster.image();
+            if image.routes().any(|route| !image.feed(route.target.id, 0).rules.is_empty()) {
+                missing.remove("spreading");
+            }
+            for broker in cluster.brokers() {
+                let (cleaner, ended) = (broker.cleaner_stats(), broker.transaction_stats().await);
+                missing.retain(|what| *what != "compaction" || cleaner.bytes_removed == 0);
+                missing.retain(|what| *what != "timeout" || ended.timeouts == 0);
+            }
+        };
+        simulate(seed, run).unwrap();
+        if missing.is_empty() {
+            return;
+        }
+    }
+    panic!("no run had {missing:?}");
+}
+
+#[test]
 fn the_balancer_takes_part_in_random_runs() {
     let mut missing = BTreeSet::from(["leader_traffic", "drain", "dead_node"]);
     for seed in 0..200 {

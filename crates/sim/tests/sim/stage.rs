@@ -7,7 +7,8 @@ use std::time::Duration;
 use carril_broker::{Acks, Broker, Replica};
 use carril_controller::CreateTopic;
 use carril_metadata::Partition;
-use carril_sim::{Cluster, Machine, simulate};
+use carril_sim::{Cluster, Entry, Machine, read_committed, simulate};
+use carril_wire::batch::BatchBuilder;
 use carril_wire::{ErrorCode, NodeId, Offset, PartitionId};
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
@@ -112,6 +113,21 @@ impl Stage {
         for _ in 0..count {
             self.write(node, self.id, acks, 100).await.unwrap();
         }
+    }
+
+    /// Has the leader commit one record with this key.
+    pub async fn put(&self, key: &str, value: Option<&[u8]>) {
+        let (leader, mut batch) = (self.partition().leader.unwrap(), BatchBuilder::new());
+        batch.push(self.broker(leader).time_of_day(), Some(key.as_bytes()), value);
+        let receipt = self.replica(leader).produce(batch.finish().to_bytes(), Acks::All).await;
+        if let Some(commit) = receipt.unwrap().pending {
+            commit.await.unwrap();
+        }
+    }
+
+    /// What a consumer of committed records gets from `node`.
+    pub async fn entries(&self, node: NodeId, id: PartitionId) -> Vec<Entry> {
+        read_committed(self.broker(node), id).await.unwrap()
     }
 
     /// Begins a write that waits for all replicas, and gives it a moment to get under way.
