@@ -191,3 +191,22 @@ def test_members_come_and_go_and_each_event_is_released_once_in_order(send, join
         own = [event for event in finished if event.record.partition == partition]
         assert times(own) == [*range(1, 101), last]
     assert not any(event.late or event.early for event in finished)
+
+
+def test_closing_in_the_middle_of_a_rebalance_still_commits(send, join, client, name):
+    cooperative = {"partition_assignment_strategy": [CooperativeStickyAssignor]}
+    send([(partition, 1) for partition in range(4)])
+    leaver, repeated = join(by_event_time(grace=0), **cooperative), []
+    events = take(leaver, 4)
+
+    def is_rejoining():
+        leaver.poll(0)
+        return leaver.is_rebalancing()
+
+    with closing(Member(join(by_event_time(grace=0), **cooperative), repeated)):
+        wait_for("a rebalance", is_rejoining)
+        for event in events:
+            leaver.done(event)
+        leaver.close()
+        assert [client.committed(name, name, partition) for partition in range(4)] == [1] * 4
+    assert repeated == []

@@ -20,6 +20,7 @@ from typing import Any, NamedTuple, Self
 from kafka import AsyncConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition
 from kafka.consumer.fetcher import ConsumerRecord
 from kafka.errors import KafkaError, KafkaTimeoutError
+from kafka.structs import MemberState
 
 # What CPython spends on an event beyond its payload, on each of its headers, and on a known key.
 EVENT_BYTES = 1000
@@ -30,6 +31,7 @@ MAX_STREAMS = 4096
 MAX_NOTE_LENGTH = 4000
 _NOTE_PREFIX = "reorder1:"
 _COMMIT_SECONDS = 1.0
+_CLOSE_SECONDS = 30.0
 _PROBE_SECONDS = 0.2
 _PROBE_TIMEOUT_MS = 2000
 
@@ -411,9 +413,18 @@ class ReorderingConsumer:
     def assignment(self) -> set[TopicPartition]:
         return set(self._consumer.assignment())
 
+    def is_rebalancing(self) -> bool:
+        return bool(self._consumer.group_metadata().state == MemberState.REBALANCING)
+
     def close(self) -> None:
         """Commits and leaves the group. What is held or not done goes to the next owner."""
-        self._consumer.close()
+        deadline = time.monotonic() + _CLOSE_SECONDS
+        with contextlib.closing(self._consumer):
+            # A member cannot commit until it has rejoined. What it fetches now is left unread.
+            while self.is_rebalancing() and self._buffer.bookmarks():
+                if time.monotonic() > deadline:
+                    break
+                self._consumer.poll(500)
 
     def _after_ready(self, events: list[Event]) -> list[Event]:
         ready, self._ready = self._ready, []
