@@ -117,6 +117,9 @@ fn flag(name: &str, value: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use carril_metadata::{Record, Resource, RouteEnd, RouteStart};
+    use carril_wire::TopicId;
+
     use super::*;
     use crate::peer::golden::check;
 
@@ -125,7 +128,52 @@ mod tests {
         let (group_id, topic, command) = ("g".into(), "t".into(), "c".into());
         let advice = RouteAdvice { group_id, topic, index: 1, rate: 2.0, handled: 1.0, command };
         check(ReportRoutes::Advice, "01");
-        check(RoutesReported::Advice(vec![advice]), "01 01 0167 0174 02 00000040 0000803f 0163");
+        check(
+            RoutesReported::Advice(vec![advice]),
+            "01 01 01 67 01 74 02 00 00 00 40 00 00 80 3f 01 63",
+        );
+    }
+
+    fn topic(image: &mut Image, name: &str) -> RouteEnd {
+        let id = TopicId::random(&mut fastrand::Rng::with_seed(image.topics().count() as u64));
+        image.apply(Record::TopicCreated(id, name.into()));
+        RouteEnd { id, name: name.into() }
+    }
+
+    fn route(image: &mut Image, mode: RouteMode) {
+        let (source, target) = (topic(image, "t"), topic(image, "t-spread"));
+        let (name, start) = ("r".into(), RouteStart::Earliest);
+        let route = Route { name, source, target, mode, start, lanes: 2, hot_rate: 1, pause: None };
+        image.apply(Record::Route(route.into()));
+    }
+
+    fn command(image: &Image, topic: &str) -> Option<String> {
+        let key = HotKey { topic: topic.into(), index: 0, rate: 900.0, handled: 400.0 };
+        RouteAdvice::of("a b", &key, &Startup::default(), image).map(|advice| advice.command)
+    }
+
+    #[test]
+    fn a_spread_route_is_not_advised_twice() {
+        let mut image = Image::default();
+        route(&mut image, RouteMode::Spread);
+        assert_eq!(command(&image, "t").unwrap(), "carril route move-group r --group 'a b'");
+        assert_eq!(command(&image, "t-spread"), None);
+    }
+
+    #[test]
+    fn a_fanout_does_not_help_and_names_that_are_taken_are_avoided() {
+        let mut image = Image::default();
+        route(&mut image, RouteMode::Fanout);
+        assert!(command(&image, "t").unwrap().contains("create t-spread-2 --from t "));
+        assert!(command(&image, "t-spread").is_some());
+    }
+
+    #[test]
+    fn a_compacted_topic_gets_no_advice() {
+        let mut image = Image::default();
+        let table = Resource::Topic(topic(&mut image, "t").id);
+        image.apply(Record::Overrides(table, [("cleanup.policy".into(), "compact".into())].into()));
+        assert_eq!(command(&image, "t"), None);
     }
 
     #[test]

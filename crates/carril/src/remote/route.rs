@@ -123,7 +123,7 @@ fn progress_row(progress: &Progress) -> [String; 5] {
 /// The key is in quotes, as `carril hot` shows it.
 fn key_row(SpreadKey { partition, key, width, records_per_s }: &SpreadKey) -> [String; 4] {
     let key = or_dash(key.as_ref().map(|key| format!("{key:?}")));
-    [partition.to_string(), width.to_string(), rate(Some(*records_per_s)), key]
+    [partition.to_string(), width.to_string(), rate(*records_per_s), key]
 }
 
 fn deleted(Deleted { name, .. }: &Deleted) -> String {

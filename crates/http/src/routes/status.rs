@@ -56,7 +56,7 @@ pub struct SpreadKey {
     /// `None` if `carril.hot.keys` is off.
     pub key: Option<String>,
     pub width: u16,
-    pub records_per_s: f32,
+    pub records_per_s: Option<f32>,
 }
 
 pub(super) const MODES: [(&str, RouteMode); 2] =
@@ -111,6 +111,6 @@ fn spread_keys(feed: &FeedStatus) -> impl Iterator<Item = SpreadKey> {
         partition: feed.partition,
         key: spread.key.as_ref().map(ToString::to_string),
         width: spread.width,
-        records_per_s: spread.rate,
+        records_per_s: feed.progress.map(|_| spread.rate),
     })
 }

@@ -154,17 +154,15 @@ fn source_offset(record: &Record<'_>) -> Option<Offset> {
 
 #[cfg(test)]
 mod tests {
-    use carril_wire::TopicId;
-
     use super::*;
-    use crate::peer::golden::check;
+    use crate::peer::golden::{check, id};
     use crate::routes::offsets::{Answer, CommitRouted};
 
     #[test]
     fn the_question_and_its_answer_keep_their_bytes() {
-        let lane = PartitionId { topic: TopicId(Default::default()), index: 1 };
+        let lane = PartitionId { topic: id(), index: 1 };
         let seek = SeekLane { lane, positions: [(2, Offset(3))].into() };
-        check(CommitRouted::Seek(seek), &format!("03 10{} 02 01 04 06", "00".repeat(16)));
+        check(CommitRouted::Seek(seek), "03 ID 02 01 04 06");
         check(Answer::Landing(Landing { offset: Offset(1), repeats: 5 }), "02 02 05");
     }
 }
