@@ -176,7 +176,7 @@ def test_an_internal_topic_is_shown_only_when_named(lone):
             return hot(lone, "--topic", "__consumer_offsets")["partitions"]
 
         wait_for("the commits", commit_and_look)
-    assert hot(lone) == {"partitions": [], "keys": [], "silent_nodes": []}
+    assert hot(lone) == {"partitions": [], "keys": [], "silent_nodes": [], "advice": []}
     assert "Nothing has been written" in lone.command("hot").out
 
 

@@ -119,7 +119,7 @@ def test_the_cap_keeps_the_busiest_and_the_latest_and_spares_totals_and_other_se
             wait_until_equal("the partitions shown", kept, [{5, 8}] * 4)
             omitted = node.metrics().samples("carril_metrics_omitted")
             counts = {sample.labels["kind"]: sample.value for sample in omitted}
-            assert counts == {"partitions": 9, "group_partitions": 8}
+            assert counts == {"partitions": 9, "group_partitions": 8, "transaction_partitions": 0}
             cap(0)
             page = node.metrics()
     assert page.samples(WRITTEN) == page.samples(LAG) == []
