@@ -199,6 +199,14 @@ class Cluster:
     def wait_isr(self, topic: str, isr: set[int], partition: int = 0) -> None:
         wait_until_equal("the in-sync set", lambda: self.placement(topic, partition).isr, isr)
 
+    def wait_preferred_leaders(self, timeout: float = PATIENCE) -> None:
+        """Afterwards no leader is about to move back."""
+
+        def astray() -> list[object]:
+            return [name for name, at in self.placements().items() if at.leader != at.replicas[0]]
+
+        wait_until_equal("the partitions with another leader", astray, list[object](), timeout)
+
     def settle(self, timeout: float = PATIENCE) -> Self:
         """Waits until every member serves the same metadata, in which all replicas are in sync."""
         wait_until_equal("what is unsettled", self._unsettled, list[object](), timeout)

@@ -9,6 +9,7 @@ from typing import Any
 
 from confluent_kafka import Consumer, TopicPartition
 
+from harness.client import ok
 from harness.cluster import OFFSETS, Cluster, stored_batches
 from harness.committed import Table, committed_records, read_committed, table_of
 from harness.history import Log, Read, Result
@@ -71,6 +72,7 @@ class TransactionWorkload:
         self._writers_stop.set()
         for writer in self._writers:
             writer.result()
+        self.cluster.wait_preferred_leaders(PATIENCE)
         ends = self._final_ends()
         self.cluster.check_replicas_agree(self.topics.ledger, self.topics.table)
         ledger = {partition: self._read_ledger(partition) for partition in self._partitions}
@@ -137,7 +139,7 @@ class TransactionWorkload:
 
         def ends(topic: str, partition: int) -> Ends:
             with self.cluster.leader(topic, partition) as leader:
-                answer = leader.fetch(topic, leader.end_offset(topic, partition), partition)
+                answer = ok(leader.fetch(topic, leader.end_offset(topic, partition), partition))
             return Ends(answer.last_stable_offset, answer.high_watermark)
 
         def all_stable() -> bool:

@@ -5,15 +5,18 @@ import json
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient
+from confluent_kafka import Producer
+from kafka.protocol.admin import DescribeGroupsRequest
+from kafka.protocol.consumer import OffsetFetchRequest
+from kafka.protocol.consumer.metadata import ConsumerProtocolAssignment
 
-from harness.cluster import Cluster
+from harness.cluster import Cluster, stored_batches
 from harness.committed import read_committed
+from harness.node import Node
 from harness.wait import wait_for
 from harness.workload import CLIENT
 from streams.programs import EXAMPLES, PATIENCE, Program, java_environment
@@ -34,8 +37,6 @@ _SETTINGS = {
     "topic.min.cleanable.dirty.ratio": 0.01,
     "topic.segment.ms": 1000,
 }
-# Asking for stable offsets would wait out the very transactions that a test wants to interrupt.
-_OBSERVER = {"group.id": _NAME, "isolation.level": "read_uncommitted"}
 _SLICE = 8
 
 
@@ -63,11 +64,8 @@ class Joining:
     def __init__(self, cluster: Cluster, folder: Path, seed: int) -> None:
         self._cluster, self._shop = cluster, Shop(seed)
         self._homes = (folder / f"instance-{number}" for number in itertools.count(1))
-        self._closers = ExitStack()
-        config: dict[str, Any] = {**CLIENT, "bootstrap.servers": cluster.bootstrap}
-        self._producer = Producer({**config, "enable.idempotence": True})
-        self._admin = AdminClient(config)
-        self._group = self._closers.enter_context(closing(Consumer({**config, **_OBSERVER})))
+        config = {**CLIENT, "bootstrap.servers": cluster.bootstrap, "enable.idempotence": True}
+        self._producer = Producer(config)
         self._written: Counter[tuple[str, int]] = Counter()
         self._instances: list[Instance] = []
 
@@ -131,23 +129,19 @@ class Joining:
         print("exactly as expected:", {output: found.total() for output, found in expected.items()})
 
     def close(self) -> None:
-        with self._closers:
-            for instance in self._instances:
-                instance.close()
+        for instance in self._instances:
+            instance.close()
 
     def _play_until_compacted(self) -> None:
-        """Until each partition of the table's changelog has lost records."""
+        """Until every replica of the table's changelog has lost records."""
 
-        def has_gaps(partition: int) -> bool:
-            topic = f"{_NAME}-tiers-changelog"
-            with self._cluster.leader(topic, partition) as leader:
-                end = leader.end_offset(topic, partition)
-                return len(leader.read_all(topic, partition)) < end
+        def has_gaps(node: Node, partition: int) -> bool:
+            log = stored_batches(node, f"{_NAME}-tiers-changelog", partition)
+            return bool(log) and sum(batch.records_count for batch in log) <= log[-1].last_offset
 
         def is_compacted() -> bool:
-            if not (compacted := all(map(has_gaps, range(PARTITIONS)))):
-                self.play()
-            return compacted
+            self.play()
+            return all(has_gaps(node, p) for node in self._cluster for p in range(PARTITIONS))
 
         self._wait("the cleaner", is_compacted)
 
@@ -165,18 +159,20 @@ class Joining:
         self._wait("the input to be committed", self._is_caught_up)
 
     def _is_caught_up(self) -> bool:
-        try:
-            commits = self._group.committed([TopicPartition(*p) for p in self._written], 2)
-        except KafkaException:
-            return False
-        return {(c.topic, c.partition): c.offset for c in commits} == self._written
+        topics = self._ask_group(OffsetFetchRequest[7](group_id=_NAME, topics=None)).topics
+        commits = ((topic.name, each) for topic in topics for each in topic.partitions)
+        return self._written == {(t, c.partition_index): c.committed_offset for t, c in commits}
 
     def _is_shared(self) -> bool:
-        try:
-            group = self._admin.describe_consumer_groups([_NAME], request_timeout=5)[_NAME].result()
-        except KafkaException:
+        (group,) = self._ask_group(DescribeGroupsRequest[5](groups=[_NAME])).groups
+        if group.group_state != "Stable":
             return False
-        return [bool(member.assignment.topic_partitions) for member in group.members] == [True] * 2
+        shares = [ConsumerProtocolAssignment.decode(m.member_assignment) for m in group.members]
+        return [bool(share.assigned_partitions) for share in shares] == [True, True]
+
+    def _ask_group(self, request: Any) -> Any:
+        with self._cluster.admin(self._cluster.coordinator(_NAME)) as admin:
+            return admin.call(request)
 
     def _coordinators(self) -> list[int]:
         def has_one_open(node_id: int) -> bool:

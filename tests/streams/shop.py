@@ -49,8 +49,8 @@ class Event:
 class Shop:
     def __init__(self, seed: int) -> None:
         self._rng = random.Random(seed)
-        # Far enough back for 150 rounds, and within the changelogs' retention.
-        self._start = now_ms() - 12 * 60 * _MINUTE
+        # Far enough back for 300 rounds, and within the changelogs' retention.
+        self._start = now_ms() - 21 * 60 * _MINUTE
         self._numbers = itertools.count()
         self._taken: set[tuple[int, int]] = set()
         self._in_time: list[Event] = []

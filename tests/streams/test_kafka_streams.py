@@ -1,5 +1,6 @@
 """The Kafka Streams example gives each result once, whatever is killed."""
 
+from collections import Counter
 from contextlib import closing
 
 import pytest
@@ -11,6 +12,17 @@ from streams.programs import EXAMPLES, Program, java_environment, printed_on_pag
 pytestmark = pytest.mark.timeout(600)
 
 
+def by_topic(lines):
+    """When an unmatched event is emitted, and so its place, depends on the clock."""
+    results = {}
+    for line in lines:
+        if not line.startswith(" "):
+            of_topic = results[line] = Counter()
+        else:
+            of_topic[line] += 1
+    return results
+
+
 def test_one_command_prints_what_the_page_shows(nodes, tmp_path):
     node = nodes.start(settings=NODE_SETTINGS)
     command = [EXAMPLES / "streams-joins/run.sh", "--name", "shop", "--bootstrap", node.address]
@@ -20,7 +32,7 @@ def test_one_command_prints_what_the_page_shows(nodes, tmp_path):
         assert example.wait_exit() == 0
 
     shown = printed_on_page("streams-joins")
-    assert example.output().splitlines()[-len(shown) :] == shown
+    assert by_topic(example.output().splitlines()[-len(shown) :]) == by_topic(shown)
 
 
 def test_on_one_node_results_survive_the_loss_of_an_instance_and_a_crash(nodes, tmp_path):

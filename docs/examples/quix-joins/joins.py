@@ -13,6 +13,8 @@ WINDOW = timedelta(minutes=5)
 HISTORY = timedelta(minutes=15)
 TIER_HISTORY = timedelta(days=1)
 PARTITIONS = 4
+# Without these, librdkafka can wait for ever in a commit after losing a broker.
+AGAINST_HANGS = {"connections.max.idle.ms": 3000, "metadata.recovery.strategy": "none"}
 
 
 def describe(result: dict[str, Any], customer: str, *_: object) -> None:
@@ -27,6 +29,7 @@ def build(bootstrap: str, name: str, state_dir: str) -> Application:
         state_dir=state_dir,
         auto_offset_reset="earliest",
         processing_guarantee="exactly-once",
+        producer_extra_config=AGAINST_HANGS,
         commit_interval=0.5,
         loglevel="WARNING",
     )

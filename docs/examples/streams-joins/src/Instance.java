@@ -1,11 +1,7 @@
-import java.util.Map;
 import java.util.Properties;
 import java.util.concurrent.ExecutionException;
-import java.util.function.Function;
-import java.util.stream.Collectors;
 import org.apache.kafka.clients.admin.Admin;
-import org.apache.kafka.clients.admin.OffsetSpec;
-import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.CloseOptions;
 import org.apache.kafka.streams.KafkaStreams;
@@ -41,19 +37,12 @@ final class Instance implements AutoCloseable {
 
   /** Waits until the results of all events written so far are committed. */
   void catchUp(Admin admin) throws ExecutionException, InterruptedException {
-    Map<TopicPartition, OffsetSpec> inputs =
-        Topics.partitions(options.topics().clicks(), options.topics().purchases()).stream()
-            .collect(Collectors.toMap(Function.identity(), any -> OffsetSpec.latest()));
-    var ends = admin.listOffsets(inputs).all().get();
-    ends.values().removeIf(end -> end.offset() == 0);
+    var ends = Topics.ends(admin, options.topics().clicks(), options.topics().purchases());
     while (streams.state() != KafkaStreams.State.RUNNING || !ends.isEmpty()) {
       pause();
-      var done = admin.listConsumerGroupOffsets(options.name()).partitionsToOffsetAndMetadata();
-      done.get().forEach((partition, commit) -> {
-        if (ends.containsKey(partition) && commit.offset() >= ends.get(partition).offset()) {
-          ends.remove(partition);
-        }
-      });
+      var commits = admin.listConsumerGroupOffsets(options.name()).partitionsToOffsetAndMetadata();
+      var done = commits.get();
+      ends.entrySet().removeIf(end -> reaches(done.get(end.getKey()), end.getValue()));
     }
   }
 
@@ -70,6 +59,10 @@ final class Instance implements AutoCloseable {
   public void close() {
     streams.close(
         CloseOptions.groupMembershipOperation(CloseOptions.GroupMembershipOperation.LEAVE_GROUP));
+  }
+
+  private static boolean reaches(OffsetAndMetadata commit, long offset) {
+    return commit != null && commit.offset() >= offset;
   }
 
   private void pause() throws InterruptedException {

@@ -4,6 +4,7 @@ import java.util.concurrent.ExecutionException;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.StringDeserializer;
 
 /** Carries out the steps on the command line. */
@@ -28,7 +29,7 @@ final class Main {
           case CREATE -> options.topics().create(admin);
           case WRITE -> write(options);
           case JOIN -> join(options, admin);
-          case SHOW -> show(options);
+          case SHOW -> show(options, admin);
           case SERVE -> new Instance(options).serve();
         }
       }
@@ -55,21 +56,23 @@ final class Main {
     }
   }
 
-  private static void show(Options options) {
+  private static void show(Options options, Admin admin)
+      throws ExecutionException, InterruptedException {
     Map<String, Object> config =
         Map.of("bootstrap.servers", options.bootstrap(), "isolation.level", "read_committed");
     StringDeserializer text = new StringDeserializer();
     try (Consumer<String, String> reader = new KafkaConsumer<>(config, text, text)) {
-      options.topics().outputs().forEach(topic -> show(reader, topic));
+      for (String topic : options.topics().outputs()) {
+        System.out.println(topic);
+        print(reader, Topics.ends(admin, topic));
+      }
     }
   }
 
-  private static void show(Consumer<String, String> reader, String topic) {
-    System.out.println(topic);
-    reader.assign(Topics.partitions(topic));
-    reader.seekToBeginning(reader.assignment());
-    var ends = reader.endOffsets(reader.assignment()).entrySet();
-    while (ends.stream().anyMatch(end -> reader.position(end.getKey()) < end.getValue())) {
+  private static void print(Consumer<String, String> reader, Map<TopicPartition, Long> ends) {
+    reader.assign(ends.keySet());
+    reader.seekToBeginning(ends.keySet());
+    while (ends.keySet().stream().anyMatch(each -> reader.position(each) < ends.get(each))) {
       for (var result : reader.poll(Duration.ofMillis(100))) {
         System.out.println("  " + result.key() + " " + result.value());
       }

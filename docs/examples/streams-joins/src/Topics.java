@@ -1,11 +1,12 @@
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ExecutionException;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.NewTopic;
+import org.apache.kafka.clients.admin.OffsetSpec;
 import org.apache.kafka.common.TopicPartition;
 
 /** The application's inputs and outputs. Streams creates the changelog topics itself. */
@@ -52,10 +53,19 @@ record Topics(String prefix) {
     admin.createTopics(Stream.concat(streams, Stream.of(table)).toList()).all().get();
   }
 
-  static List<TopicPartition> partitions(String... topics) {
-    return Stream.of(topics)
-        .flatMap(name -> IntStream.range(0, PARTITIONS).mapToObj(n -> new TopicPartition(name, n)))
-        .toList();
+  /** Where those partitions of the topics end that are not empty. */
+  static Map<TopicPartition, Long> ends(Admin admin, String... topics)
+      throws ExecutionException, InterruptedException {
+    Map<TopicPartition, OffsetSpec> wanted = new HashMap<>();
+    for (String topic : topics) {
+      for (int partition = 0; partition < PARTITIONS; partition++) {
+        wanted.put(new TopicPartition(topic, partition), OffsetSpec.latest());
+      }
+    }
+    Map<TopicPartition, Long> ends = new HashMap<>();
+    admin.listOffsets(wanted).all().get().forEach((where, end) -> ends.put(where, end.offset()));
+    ends.values().removeIf(end -> end == 0);
+    return ends;
   }
 
   private static NewTopic topic(String name) {
