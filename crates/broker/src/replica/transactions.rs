@@ -114,9 +114,11 @@ impl State {
         let known = self.check_producer(batch.producer())?;
         match known.filter(|known| known.open.is_some()) {
             Some(known) if known.producer.epoch == batch.epoch => return Ok(()),
+            // Its marker may have gone to a successor that this leader has not heard of yet. So the
+            // client has done no wrong, and is to try again.
             Some(_) => {
                 let cause = "a transaction of an earlier epoch of this producer is still open here";
-                return Err(Refusal::new(ErrorCode::InvalidTxnState, cause));
+                return Err(Refusal::new(ErrorCode::NotEnoughReplicas, cause));
             }
             None => {}
         }
