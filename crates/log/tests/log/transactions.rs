@@ -29,8 +29,11 @@ fn holding(batches: impl IntoIterator<Item = CheckedBatch>) -> Rig {
     rig
 }
 
-/// Every transaction in the log by its first offset, with its marker if it has one.
-fn transactions(rig: &Rig) -> Vec<(ProducerId, Offset, Option<(Offset, Ending)>)> {
+/// A producer, a first offset, and the marker if there is one.
+type Transaction = (ProducerId, Offset, Option<(Offset, Ending)>);
+
+/// Every transaction in the log, by its first offset.
+fn transactions(rig: &Rig) -> Vec<Transaction> {
     let (bytes, mut open, mut all) = (contents(&rig.log), BTreeMap::new(), Vec::new());
     for batch in batches(&bytes).flatten().filter(|batch| batch.header().is_transactional()) {
         let (id, offset) = (batch.header().producer().unwrap().id, batch.header().base_offset());

@@ -149,7 +149,8 @@ settings! {
         /// The longest note that a consumer may commit with an offset.
         offset_metadata_max_bytes: usize =
             ("offset.metadata.max.bytes", Form::int(Bytes, 0)).default("4096");
-        /// How long an offset commit waits for its replicas before it fails.
+        /// How long an offset commit, or a step of a transaction, waits for its replicas before it
+        /// fails.
         offsets_commit_timeout: Duration =
             ("offsets.commit.timeout.ms", Form::int(Millis, 1)).default("5000");
         /// The partitions of `__transaction_state`. It counts only when that topic is created.
@@ -225,6 +226,7 @@ settings! {
         hot_keys: HotKeys = ("carril.hot.keys", HotKeys::FORM).default("show").cluster_wide();
         /// The most partitions whose rates a scrape shows, and again the most pairs of group and
         /// partition whose rate and lag in seconds it shows. The busiest and the latest are kept.
+        /// It also bounds the partitions whose open transactions are shown.
         metrics_max_partitions: usize =
             ("carril.metrics.max.partitions", Form::int(Count, 0)).default("2000");
         /// Whether the balancer moves leaders and replicas, only reports its plan, or does neither.
