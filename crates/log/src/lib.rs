@@ -25,6 +25,7 @@ mod state;
 mod store;
 mod sync;
 mod transactions;
+mod voided;
 mod walk;
 
 pub use aborts::Aborted;
@@ -41,3 +42,4 @@ pub use state::BaseStateJob;
 pub use store::{Found, Limits, Store, folder_name};
 pub use sync::{SyncJob, Synced};
 pub use transactions::Open;
+pub use voided::Voided;

@@ -1,15 +1,13 @@
 //! A closed segment that compaction reads, a slice at a time.
 
-use std::collections::BTreeMap;
-
+use carril_wire::Offset;
 use carril_wire::batch::{Batch, Header};
-use carril_wire::{Offset, ProducerId};
 
-use crate::LogError;
 use crate::aborts::Sources;
 use crate::checkpoint::Extent;
 use crate::index::Mark;
 use crate::walk::{Span, Stop};
+use crate::{LogError, Voided};
 
 /// How much one slice reads, give or take a batch.
 const SLICE_BYTES: usize = 4 << 20;
@@ -29,8 +27,7 @@ pub(crate) struct Source {
     /// Whether the next segment is small enough to be merged with it.
     pub(crate) has_company: bool,
     unread_aborts: Option<Sources>,
-    /// Where each aborted transaction begins, by its producer and its marker.
-    aborted: BTreeMap<(ProducerId, Offset), Offset>,
+    voided: Voided,
     at: Mark,
 }
 
@@ -42,7 +39,7 @@ impl Source {
             serial,
             has_company: false,
             unread_aborts: Some(aborts),
-            aborted: BTreeMap::new(),
+            voided: Voided::default(),
             at: Mark::origin(extent.base),
         }
     }
@@ -85,21 +82,12 @@ impl Source {
 
     fn read_aborts(&mut self) -> Result<(), LogError> {
         if let Some(sources) = self.unread_aborts.take() {
-            let list = sources.overlapping(self.extent.base..self.extent.end)?;
-            self.aborted = list.iter().map(|it| ((it.producer, it.marker), it.first)).collect();
+            self.voided = Voided::by(&sources.overlapping(self.extent.base..self.extent.end)?);
         }
         Ok(())
     }
 
     fn standing(&self, header: &Header) -> Standing {
-        let offset = header.base_offset();
-        let is_aborted = |id| {
-            let next = self.aborted.range((id, offset)..).next();
-            next.is_some_and(|(&(producer, _), &first)| producer == id && first <= offset)
-        };
-        match header.producer().filter(|_| header.is_transactional() && !header.is_control()) {
-            Some(writer) if is_aborted(writer.id) => Standing::Aborted,
-            _ => Standing::Valid,
-        }
+        if self.voided.covers(header) { Standing::Aborted } else { Standing::Valid }
     }
 }
