@@ -73,12 +73,21 @@ async fn add_all(
 ) -> Vec<Outcome> {
     let outcome = match found.iter().copied().collect() {
         Ok(partitions) => {
+            let partitions = without_lanes(call, partitions);
             let added = call.broker().transaction(AddPartitions { partitions, ..add }).await;
             understood(added, call.version, FENCED_SINCE)
         }
         Err(_) => Err(ErrorCode::OperationNotAttempted),
     };
     found.into_iter().map(|each| each.and(outcome)).collect()
+}
+
+/// A route's target holds only the route's batches, and so no marker. The refusal is left to the
+/// write: it names the route, and after one from here librdkafka could not even abort.
+fn without_lanes(call: &Call, mut partitions: Vec<PartitionId>) -> Vec<PartitionId> {
+    let view = call.view();
+    partitions.retain(|id| view.image.route_into(id.topic).is_none());
+    partitions
 }
 
 fn partition(index: i32, outcome: Outcome) -> AddPartitionsToTxnPartitionResult {
