@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use carril_metadata::settings::{ResourceKind, apply_edits, check_overrides};
-use carril_metadata::{Overrides, Record, Resource, Topic, is_internal};
+use carril_metadata::{Overrides, Record, Resource, Topic};
 use carril_wire::{ErrorCode, Refusal};
 
 use crate::policy::TopicPolicy;
-use crate::{AlterConfig, ConfigChange, ConfigResource, Draft, lookup};
+use crate::{AlterConfig, ConfigChange, ConfigResource, Draft, internal_topic, lookup};
 
 pub(crate) const CLEANUP_POLICY: &str = "cleanup.policy";
 pub(crate) const COMPACT: &str = "compact";
@@ -31,7 +31,7 @@ impl Draft<'_> {
         };
         let current = self.image.overrides(resource);
         let mut overrides = changed(resource.into(), current, call.change)?;
-        if matches!(&call.resource, ConfigResource::Topic(name) if is_internal(name)) {
+        if self.topic_of(resource).is_some_and(|it| internal_topic(image, &it.name).is_some()) {
             keep_compacted(&mut overrides)?;
         }
         self.check_routes_allow(resource, &overrides)?;
@@ -66,7 +66,6 @@ impl Draft<'_> {
     }
 }
 
-/// What the offsets topic is created with.
 fn changed(
     kind: ResourceKind,
     current: &Overrides,
@@ -78,10 +77,14 @@ fn changed(
     }
 }
 
+pub(crate) fn is_compact(policy: &str) -> bool {
+    policy.trim().eq_ignore_ascii_case(COMPACT)
+}
+
 /// Retention would remove state that is still in use, such as a quiet group's offsets.
 fn keep_compacted(overrides: &mut Overrides) -> Result<(), Refusal> {
     let policy = overrides.entry(CLEANUP_POLICY.into()).or_insert_with(|| COMPACT.into());
-    if !policy.trim().eq_ignore_ascii_case(COMPACT) {
+    if !is_compact(policy) {
         let message = "An internal topic's cleanup.policy must be compact, or it would lose state.";
         return Err(Refusal::new(ErrorCode::InvalidConfig, message));
     }

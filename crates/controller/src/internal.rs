@@ -1,12 +1,24 @@
 //! The shapes of the topics in which coordinators keep their state.
 
+use std::sync::Arc;
+
 use carril_metadata::settings::Settings;
-use carril_metadata::{Overrides, Record, TRANSACTIONS_TOPIC};
+use carril_metadata::{Image, Overrides, Record, TRANSACTIONS_TOPIC, Topic, is_internal};
 
 use crate::Draft;
-use crate::configs::{CLEANUP_POLICY, COMPACT};
+use crate::configs::{CLEANUP_POLICY, COMPACT, is_compact};
 
 const SEGMENT_BYTES: std::ops::RangeInclusive<u64> = 1024..=i32::MAX as u64;
+
+/// The topic of this name, if coordinators keep their state in it.
+///
+/// A release without transactions let anyone create `__transaction_state`. Such a topic stays its
+/// user's: retention would take the state of open transactions from it.
+pub fn internal_topic<'a>(image: &'a Image, name: &str) -> Option<&'a Arc<Topic>> {
+    let topic = image.topic_named(name).filter(|_| is_internal(name))?;
+    let is_compacted = topic.overrides.get(CLEANUP_POLICY).is_some_and(|it| is_compact(it));
+    (name != TRANSACTIONS_TOPIC || (is_compacted && image.has_upgraded_logs())).then_some(topic)
+}
 
 /// What the settings ask of one internal topic.
 pub(crate) struct Internal {

@@ -28,6 +28,7 @@ mod transition;
 pub use command::*;
 pub use draft::{Draft, Outdated};
 pub use elections::displaced;
+pub use internal::internal_topic;
 pub use liveness::Liveness;
 pub use names::check_topic_name;
 pub use recovery::{Stranded, stranded};

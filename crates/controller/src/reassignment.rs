@@ -4,10 +4,10 @@
 //! Meanwhile `replicas` is the target followed by `removing`, and the replicas that are not in
 //! `adding` are the original ones, to which a cancellation returns.
 
-use carril_metadata::{Partition, Record, Topic, is_internal};
+use carril_metadata::{Partition, Record, Topic};
 use carril_wire::{ErrorCode, NodeId, PartitionId, Refusal};
 
-use crate::internal::Internal;
+use crate::internal::{Internal, internal_topic};
 use crate::placement::{Census, Placer, is_draining};
 use crate::transition::{Transition, best_copies, without};
 use crate::{Draft, Reassign, lookup};
@@ -32,7 +32,7 @@ impl Draft<'_> {
     }
 
     pub(crate) fn grow_internal_topics(&mut self) -> usize {
-        let internal = self.image.topics().filter(|topic| is_internal(&topic.name));
+        let internal = self.image.topics().filter_map(|it| internal_topic(&self.image, &it.name));
         let mut started = 0;
         for topic in internal.cloned().collect::<Vec<_>>() {
             for (id, target) in self.plan_growth(&topic) {

@@ -6,7 +6,7 @@ use carril_metadata::{
 };
 use carril_wire::{ErrorCode, NodeId, PartitionId, Refusal, TopicId};
 
-use crate::internal::Internal;
+use crate::internal::{Internal, internal_topic};
 use crate::layout::Layout;
 use crate::placement::{Census, Placer};
 use crate::{AddPartitions, CreateTopic, Created, DeleteTopic, Deleted, Draft, lookup};
@@ -43,7 +43,7 @@ impl Draft<'_> {
 
     pub(crate) fn add_partitions(&mut self, call: AddPartitions) -> Result<TopicId, Refusal> {
         let topic = lookup::topic_named(&self.image, &call.topic)?;
-        check_not_internal(topic, "resized")?;
+        check_not_internal(&self.image, topic, "resized")?;
         self.check_resizable(topic)?;
         let layout = Layout::added(&self.image, topic, call.count, call.assignment)?;
         check_capacity(&self.image, &self.settings(), layout.count)?;
@@ -63,7 +63,7 @@ impl Draft<'_> {
             DeleteTopic::Id(id) => lookup::topic(&self.image, *id)?,
             DeleteTopic::Name(name) => lookup::topic_named(&self.image, name)?,
         };
-        check_not_internal(topic, "deleted")?;
+        check_not_internal(&self.image, topic, "deleted")?;
         let deleted = Deleted { id: topic.id, name: topic.name.to_string() };
         self.record(Record::TopicDeleted(deleted.id));
         self.pause_routes_of_deleted(deleted.id);
@@ -112,8 +112,8 @@ fn check_capacity(image: &Image, settings: &Settings, count: usize) -> Result<()
     Ok(())
 }
 
-fn check_not_internal(topic: &Topic, fate: &str) -> Result<(), Refusal> {
-    if is_internal(&topic.name) {
+fn check_not_internal(image: &Image, topic: &Topic, fate: &str) -> Result<(), Refusal> {
+    if internal_topic(image, &topic.name).is_some() {
         let message =
             format!("Topic '{}' holds the broker's own state and cannot be {fate}.", topic.name);
         return Err(Refusal::new(ErrorCode::InvalidRequest, message));

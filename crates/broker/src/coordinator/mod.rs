@@ -12,7 +12,7 @@ mod surroundings;
 use std::sync::Arc;
 use std::time::Duration;
 
-use carril_controller::CreateTopic;
+use carril_controller::{CreateTopic, internal_topic};
 use carril_groups::partition_for;
 use carril_wire::{ErrorCode, NodeId, PartitionId, Refusal};
 
@@ -60,15 +60,18 @@ impl Broker {
                 _ => self.reach(self.image().version()).await,
             }
         }
-        let home = self.view().home_of(topic, key);
-        home.ok_or_else(|| unavailable(format!("{topic} is being created")))
+        let view = self.view();
+        view.home_of(topic, key).ok_or_else(|| match view.image.topic_named(topic) {
+            Some(_) => name_taken(topic),
+            None => unavailable(format!("{topic} is being created")),
+        })
     }
 }
 
 impl View {
     /// The partition of an internal topic that holds a group or a transactional id.
     pub(crate) fn home_of(&self, topic: &str, key: &str) -> Option<PartitionId> {
-        let topic = self.image.topic_named(topic)?;
+        let topic = internal_topic(&self.image, topic)?;
         Some(PartitionId {
             topic: topic.id,
             index: partition_for(key, topic.partitions.len() as i32),
@@ -79,6 +82,12 @@ impl View {
     pub(crate) fn share_of(&self, topic: &str, bound: usize) -> usize {
         bound.div_ceil(self.image.topic_named(topic).map_or(1, |topic| topic.partitions.len()))
     }
+}
+
+/// With any other code, some clients would go on trying until they time out.
+fn name_taken(topic: &str) -> Refusal {
+    let cause = format!("{topic} was created as an ordinary topic: delete it to use transactions");
+    Refusal::new(ErrorCode::TransactionalIdAuthorizationFailed, cause)
 }
 
 fn unavailable(cause: String) -> Refusal {

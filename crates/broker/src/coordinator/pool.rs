@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use carril_controller::internal_topic;
 use carril_wire::{ErrorCode, LeaderEpoch, Refusal};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
@@ -48,7 +49,7 @@ impl<C: Core> Pool<C> {
     }
 
     pub(super) fn place(&self, broker: &Arc<Broker>, view: &View) {
-        let Some(topic) = view.image.topic_named(C::TOPIC) else { return };
+        let Some(topic) = internal_topic(&view.image, C::TOPIC) else { return };
         let mut running = self.0.lock();
         for (id, _) in topic.each_partition() {
             let led =

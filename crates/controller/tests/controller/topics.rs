@@ -1,8 +1,8 @@
 //! Creating, widening and deleting topics.
 
 use carril_controller::*;
-use carril_metadata::OFFSETS_TOPIC;
-use carril_wire::ErrorCode;
+use carril_metadata::{OFFSETS_TOPIC, Record, TRANSACTIONS_TOPIC};
+use carril_wire::{ErrorCode, TopicId};
 
 use crate::cluster::*;
 
@@ -160,6 +160,22 @@ fn the_offsets_topic_has_its_own_shape_and_keeps_it() {
     assert_eq!(cluster.image.topic(created.id).unwrap().overrides, expected);
     cluster.refuse(DeleteTopic::Id(created.id), ErrorCode::InvalidRequest);
     cluster.refuse(widen(OFFSETS_TOPIC, 8, None), ErrorCode::InvalidRequest);
+}
+
+#[test]
+fn a_users_topic_with_the_name_of_the_transaction_state_can_make_way_for_it() {
+    let (mut cluster, name) = (Cluster::of(1), TRANSACTIONS_TOPIC);
+    let users = TopicId::random(&mut cluster.rng);
+    cluster.image.apply(Record::TopicCreated(users, name.into()));
+    cluster.accept(UpgradeLogs);
+    cluster.accept(set(ConfigResource::Topic(name.into()), "retention.ms", "1000"));
+    assert!(internal_topic(&cluster.image, name).is_none());
+    cluster.accept(DeleteTopic::Id(users));
+
+    let own = cluster.accept(CreateTopic::named(name)).id;
+
+    assert_eq!(internal_topic(&cluster.image, name).map(|topic| topic.id), Some(own));
+    cluster.refuse(DeleteTopic::Id(own), ErrorCode::InvalidRequest);
 }
 
 #[test]
