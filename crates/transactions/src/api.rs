@@ -9,6 +9,8 @@ use carril_wire::batch::Ending;
 use carril_wire::{ErrorCode, PartitionId, Producer, ProducerId, Refusal, Timestamp, TopicId};
 use serde::{Deserialize, Serialize};
 
+use crate::records;
+
 /// What a coordinator needs of its cluster as that is now.
 pub trait Cluster {
     fn topic_id(&self, name: &str) -> Option<TopicId>;
@@ -200,6 +202,15 @@ impl<T> Outbox<T> {
     const FULL_RECORDS: usize = 1000;
     const FULL_BYTES: usize = 1 << 20;
 
+    /// Call it before each append. A coordinator that has been replaced unawares would answer from
+    /// a state that is out of date. So a reply that a producer acts on for good gets a record to
+    /// wait for, which only the true leader can commit: the tombstone of an id that nobody can have.
+    pub fn prove_leadership(&mut self) {
+        if self.records.is_empty() && self.replies.iter().any(|(_, reply)| reply.is_final()) {
+            self.records.push(records::tombstone(""));
+        }
+    }
+
     /// Whether to append before the next step, so that a batch stays one that a follower takes.
     pub fn is_full(&self) -> bool {
         let size = |record: &Record| record.key.len() + record.value.as_ref().map_or(0, Bytes::len);
@@ -286,6 +297,19 @@ impl Request {
 }
 
 impl Reply {
+    /// A successful [`Verify`] is not, as it would cost each first write a round of replication.
+    fn is_final(&self) -> bool {
+        use ErrorCode::{InvalidProducerIdMapping, InvalidTxnState, ProducerFenced};
+        match self {
+            Self::Init(_) | Self::AddPartitions(()) | Self::End(_) => true,
+            Self::Verify(included) => included.contains(&false),
+            Self::Refused(Refusal { code, .. }) => {
+                matches!(code, ProducerFenced | InvalidProducerIdMapping | InvalidTxnState)
+            }
+            Self::Describe(_) | Self::List(_) | Self::Count(_) | Self::OutOfProducerIds => false,
+        }
+    }
+
     fn into_refusal(self) -> Refusal {
         match self {
             Self::Refused(refusal) => refusal,

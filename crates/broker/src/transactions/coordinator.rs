@@ -90,6 +90,7 @@ impl Core for Transactors {
 
     async fn flush(&mut self, journal: &mut Journal<Effect>) -> Result<(), Refusal> {
         let (mut batch, now) = (BatchBuilder::new(), self.broker.services.clock.wall());
+        self.out.prove_leadership();
         for record in self.out.records.drain(..) {
             batch.push(now, Some(&record.key), record.value.as_deref());
         }
