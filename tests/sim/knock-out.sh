@@ -150,6 +150,18 @@ take_exactly_once_rules_out() {
     'for effect in std::mem::take(&mut self.out.decided).into_iter().map(delivery) {
       if OUT { self.release(effect) } else { journal.hold([effect]) }
     }'
+  rule prove-leadership a_coordinator_that_was_replaced_unawares \
+    broker/src/transactions/coordinator.rs \
+    'self.out.prove_leadership();' \
+    'if !OUT { self.out.prove_leadership(); }'
+  rule begin-each-epoch-at-zero a_first_batch_that_went_to_another_leader \
+    broker/src/transactions/enlist.rs \
+    'if dialect == Dialect::V2 { 0 }' \
+    'if !OUT && dialect == Dialect::V2 { 0 }'
+  rule remember-the-bump-with-the-permit once_its_producer_is_forgotten \
+    broker/src/replica/gate.rs \
+    'asking.lowest_epoch = marker.producer.epoch;' \
+    'if !OUT { asking.lowest_epoch = marker.producer.epoch; }'
   rule finish-transactions-on-load the_next_coordinator_writes \
     transactions/src/coordinator.rs \
     'out.decided.extend(transactor.decided(&id));' \

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 const MAX_ENTRIES: usize = 10_000;
 
 /// Lets a producer open a transaction in one partition, once its coordinator has confirmed that
-/// the partition is part of it. A marker that arrives meanwhile makes it void, unless that bumps
-/// the epoch.
+/// the partition is part of it. A marker that arrives meanwhile makes it void, or, if it bumps the
+/// epoch, void for the epochs before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Permit(u64);
 
@@ -43,6 +43,8 @@ struct Asking {
     epoch: i16,
     /// A refused first batch must not be overtaken by the one that was pipelined behind it.
     lowest_sequence: i32,
+    /// That of a marker which came meanwhile. The log may forget the producer, and this with it.
+    lowest_epoch: i16,
 }
 
 impl Gate {
@@ -51,7 +53,8 @@ impl Gate {
     }
 
     pub fn permit(&mut self, batch: Sequenced) -> Permit {
-        let fresh = Asking { epoch: batch.epoch, lowest_sequence: batch.first_sequence };
+        let fresh =
+            Asking { epoch: batch.epoch, lowest_sequence: batch.first_sequence, lowest_epoch: 0 };
         match self.asking.get_mut(&batch.id) {
             Some((ticket, asking)) if asking.epoch == batch.epoch => {
                 asking.lowest_sequence = asking.lowest_sequence.min(batch.first_sequence);
@@ -59,7 +62,7 @@ impl Gate {
             }
             // It is not known yet which of the two epochs is the true one.
             Some((ticket, asking)) => {
-                *asking = fresh;
+                *asking = Asking { lowest_epoch: asking.lowest_epoch, ..fresh };
                 return Permit(*ticket);
             }
             None => {}
@@ -73,6 +76,10 @@ impl Gate {
     /// The lowest sequence with which the producer has asked in this epoch, if `permit` holds.
     pub fn honour(&self, batch: Sequenced, permit: Option<Permit>) -> Result<i32, Refusal> {
         match (self.asking.get(&batch.id), permit) {
+            (Some((_, asking)), _) if batch.epoch < asking.lowest_epoch => Err(Refusal::new(
+                ErrorCode::InvalidProducerEpoch,
+                "the transaction of this epoch has ended",
+            )),
             (Some((ticket, asking)), Some(Permit(held))) if *ticket == held => {
                 let is_same = asking.epoch == batch.epoch;
                 Ok(if is_same { asking.lowest_sequence } else { batch.first_sequence })
@@ -102,6 +109,8 @@ impl Gate {
         // The bump keeps the old transaction's writes out, and the next may be asking already.
         if !dispatch.is_some_and(|dispatch| dispatch.is_bumped) {
             self.asking.remove(&marker.producer.id);
+        } else if let Some((_, asking)) = self.asking.get_mut(&marker.producer.id) {
+            asking.lowest_epoch = marker.producer.epoch;
         }
         if let Some(Dispatch { serial, .. }) = dispatch {
             make_room(&mut self.marked);

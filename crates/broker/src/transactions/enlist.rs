@@ -47,7 +47,7 @@ impl Broker {
             return Vec::new();
         };
         let mut vetted: Vec<_> =
-            batches.iter().map(|(to, batch)| vet(to, *batch, producer)).collect();
+            batches.iter().map(|(to, batch)| vet(to, *batch, producer, dialect)).collect();
         let (partitions, unconfirmed): (Vec<_>, Vec<_>) = (batches.iter().zip(&mut vetted))
             .filter(|(_, vetted)| matches!(vetted, Ok(Some(_))))
             .map(|((replica, _), vetted)| (replica.id(), vetted))
@@ -88,12 +88,15 @@ impl Broker {
     }
 }
 
-fn vet(replica: &Replica, batch: Sequenced, producer: Producer) -> Vetted {
+fn vet(replica: &Replica, batch: Sequenced, producer: Producer, dialect: Dialect) -> Vetted {
     if batch.producer() != producer {
         let cause = "the batches of one request must have the same producer id and epoch";
         return Err(Refusal::new(ErrorCode::InvalidProducerIdMapping, cause));
     }
-    replica.vet(batch)
+    // Each transaction has its own epoch there, and so begins at 0. That batch may have gone to
+    // another leader, and could never follow one that had overtaken it.
+    let first_sequence = if dialect == Dialect::V2 { 0 } else { batch.first_sequence };
+    replica.vet(Sequenced { first_sequence, ..batch })
 }
 
 /// Takes back each permit that the coordinator has not confirmed.

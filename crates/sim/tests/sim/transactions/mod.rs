@@ -2,6 +2,7 @@
 
 mod till;
 
+use carril_broker::Acks;
 use carril_controller::{DeleteTopic, Reassign};
 use carril_transactions::Dialect::{V1, V2};
 use carril_transactions::State;
@@ -68,6 +69,27 @@ fn the_next_coordinator_writes_the_markers_that_the_last_could_not() {
 }
 
 #[test]
+fn a_coordinator_that_was_replaced_unawares_neither_confirms_nor_denies_an_ending() {
+    for ending in [Commit, Abort] {
+        scenario(async |cluster| {
+            let mut till = Till::open(cluster, V1).await;
+            till.begin(0, 0).await;
+            till.end(Commit).await;
+            till.reaches(State::CompleteCommit).await;
+            for node in [B, C, CONTROLLER] {
+                cluster.network.cut(&between(A, node));
+            }
+            sleep(LONG).await;
+            till.stage.broker(B).transaction(till.adding()).await.unwrap();
+
+            let answer = till.stage.broker(A).transaction(till.ending(ending)).await;
+
+            assert_eq!(answer.map_err(|refusal| refusal.code), Err(ErrorCode::NotCoordinator));
+        });
+    }
+}
+
+#[test]
 fn markers_and_pending_offsets_outlast_a_leader_that_is_down() {
     scenario(async |cluster| {
         let mut till = Till::open(cluster, V1).await;
@@ -121,6 +143,33 @@ fn a_first_batch_that_was_refused_is_not_overtaken_by_the_second() {
         let permit = till.enlist(1).await.unwrap();
 
         assert_eq!(till.write(1, permit).await, Err(ErrorCode::OutOfOrderSequenceNumber));
+    });
+}
+
+#[test]
+fn a_write_that_a_marker_has_overtaken_is_refused_once_its_producer_is_forgotten() {
+    scenario(async |cluster| {
+        cluster.machine(C).set("producer.id.expiration.ms", 1);
+        let till = Till::open(cluster, V2).await;
+        let permit = till.enlist(0).await.unwrap();
+        till.stage.broker(A).transaction(till.ending(Abort)).await.unwrap();
+        till.reaches(State::CompleteAbort).await;
+        till.stage.fill(C, Acks::All, 1).await;
+        assert_eq!(till.stage.replica(C).producers(), Ok(vec![]));
+
+        assert_eq!(till.write(0, permit).await, Err(ErrorCode::InvalidProducerEpoch));
+    });
+}
+
+#[test]
+fn a_first_batch_that_went_to_another_leader_is_not_overtaken_by_the_second() {
+    scenario(async |cluster| {
+        let till = Till::open(cluster, V2).await;
+        let write = async |sequence| till.write(sequence, till.enlist(sequence).await?).await;
+
+        let outcomes = [write(1).await, write(0).await, write(1).await];
+
+        assert_eq!(outcomes, [Err(ErrorCode::OutOfOrderSequenceNumber), Ok(()), Ok(())]);
     });
 }
 

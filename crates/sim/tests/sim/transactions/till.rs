@@ -46,9 +46,8 @@ impl Till {
     /// Only an old client has to.
     pub async fn add_both(&self) {
         if self.dialect == Dialect::V1 {
-            let (producer, partitions) = (self.producer, vec![self.stage.id]);
-            self.ask(AddPartitions { transactional_id: ID.into(), producer, partitions }).await;
-            self.coordinator().add_offsets(ID.into(), producer, GROUP).await.unwrap();
+            self.ask(self.adding()).await;
+            self.coordinator().add_offsets(ID.into(), self.producer, GROUP).await.unwrap();
         }
     }
 
@@ -87,6 +86,11 @@ impl Till {
         let (broker, epoch) = (self.stage.broker(C), self.producer.epoch);
         broker.commit_in_transaction(ID, self.dialect, epoch, commit).await.map_err(code)?[TOPIC]
             [&0]
+    }
+
+    pub fn adding(&self) -> AddPartitions {
+        let (producer, partitions) = (self.producer, vec![self.stage.id]);
+        AddPartitions { transactional_id: ID.into(), producer, partitions }
     }
 
     pub fn ending(&self, ending: Ending) -> End {
