@@ -63,9 +63,9 @@ def test_replicas_with_no_reason_of_their_own_compact_so_that_tombstones_can_go(
     cluster.create_on("table", [1, 2, 3], {"cleanup.policy": "compact", "delete.retention.ms": 0})
 
     write(cluster, deleted=b"old", kept=b"0")
-    write(cluster, deleted=None)
+    write(cluster, deleted=None, later=b"1")
 
-    wait_stored(cluster.live, kept=b"0")
+    wait_stored(cluster.live, kept=b"0", later=b"1")
 
 
 def test_a_replica_that_was_removed_and_added_while_away_copies_anew(cluster):
@@ -89,8 +89,8 @@ def test_a_wiped_replica_copies_a_compacted_log_and_leads_with_its_producers(clu
     with cluster.leader("table") as leader:
         first = batch(Record(b"0", b"kept"), producer=leader.new_producer())
         ok(leader.produce("table", first))
-    write(cluster, kept=b"1", deleted=b"old")
-    write(cluster, deleted=None)
+    write(cluster, deleted=b"old")
+    write(cluster, deleted=None, kept=b"1")
     wait_stored(cluster.live, kept=b"1")
 
     cluster.wipe(3)

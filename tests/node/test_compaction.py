@@ -57,14 +57,8 @@ def test_each_key_keeps_its_last_record_in_the_codec_it_came_in(node, client, na
 
     wait_table(client, name, "a0 c2 d5 b6 f7 e8")
     assert {found.compression_type for found in client.batches(name) if list(found)} == {codec}
-    assert [message.offset() for message in read_committed(node.address, name)] == [
-        0,
-        2,
-        5,
-        6,
-        7,
-        8,
-    ]
+    offsets = [message.offset() for message in read_committed(node.address, name)]
+    assert offsets == [0, 2, 5, 6, 7, 8]
 
 
 @pytest.mark.parametrize("library", [*DRIVERS, "java"])
@@ -86,15 +80,23 @@ def test_every_client_reads_across_what_was_removed(request, node, client, name,
 
 def test_a_tombstone_stays_for_its_retention_and_then_goes(node, client, name):
     client.create_topic(name, configs=EAGER)
-    write(client, name, "ab c AC")
-    wait_table(client, name, "b1 A3 C4")
+    write(client, name, "ab c AC d")
+    wait_table(client, name, "b1 A3 C4 d5")
 
     with Admin(node.address) as admin:
         ok(admin.try_configure(Resource.TOPIC, name, {"delete.retention.ms": 100}))
 
-    wait_table(client, name, "b1")
-    assert [message.offset() for message in read_committed(node.address, name)] == [1]
-    assert (client.start_offset(name), client.end_offset(name)) == (0, 5)
+    wait_table(client, name, "b1 d5")
+    assert [message.offset() for message in read_committed(node.address, name)] == [1, 5]
+    assert (client.start_offset(name), client.end_offset(name)) == (0, 6)
+
+
+def test_a_client_that_needs_a_record_in_each_answer_reads_an_emptied_table(node, client, name):
+    client.create_topic(name, configs={**EAGER, "delete.retention.ms": 0})
+    produce(DRIVERS["kcat"], node, name, [("a", "0"), ("b", "1"), ("a", None), ("b", None)])
+    wait_for("the removal", lambda: len(client.read_all(name)) < 2)
+
+    assert consume(DRIVERS["kafka-python-2.0.2"], node, name, 1) == [("b", None)]
 
 
 def test_records_younger_than_the_minimum_lag_stay(client, name):

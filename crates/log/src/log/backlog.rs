@@ -50,8 +50,8 @@ impl Log {
         Backlog {
             bytes,
             is_due: bytes > 0 && (is_worthwhile || is_overdue || is_wanted),
-            expired: self.expired(policy, limit, now),
-            deadline: self.compaction_deadline(policy, now),
+            expired: self.expired(self.graves(policy, committed), limit, now),
+            deadline: self.compaction_deadline(policy, committed, now),
         }
     }
 
@@ -101,24 +101,40 @@ impl Log {
         barred.unwrap_or(&self.active().extent).base
     }
 
-    fn expired(&self, policy: &CompactionPolicy, limit: Offset, now: Timestamp) -> Option<Expired> {
-        let mut expired =
-            (self.graves(policy)).take_while(|(until, expiry)| *until <= limit && *expiry <= now);
+    fn expired(
+        &self,
+        graves: impl Iterator<Item = (Offset, Timestamp)>,
+        limit: Offset,
+        now: Timestamp,
+    ) -> Option<Expired> {
+        let mut expired = graves.take_while(|(until, expiry)| *until <= limit && *expiry <= now);
         let (least, since) = expired.next()?;
         let until = self.epoch_before(expired.last().map_or(least, |(until, _)| until));
         Some(Expired { least, until, since })
     }
 
-    fn compaction_deadline(&self, policy: &CompactionPolicy, now: Timestamp) -> Option<Timestamp> {
+    fn compaction_deadline(
+        &self,
+        policy: &CompactionPolicy,
+        committed: Offset,
+        now: Timestamp,
+    ) -> Option<Timestamp> {
         let lags = self.dirty().flat_map(|it| [Some(policy.overdue_at(it)), policy.ripe_at(it)]);
-        let times = lags.flatten().chain(self.graves(policy).map(|(_, expiry)| expiry));
+        let times = lags.flatten().chain(self.graves(policy, committed).map(|(_, expiry)| expiry));
         times.filter(|time| (now.0 + 1..i64::MAX).contains(&time.0)).min()
     }
 
-    /// Where each ends, and when it expires.
-    fn graves(&self, policy: &CompactionPolicy) -> impl Iterator<Item = (Offset, Timestamp)> {
-        let graves = self.compaction.graves.iter().filter(|grave| grave.until > self.start);
-        graves.map(|grave| (grave.until, later(grave.at, policy.delete_retention_ms)))
+    /// Where each ends, and when it expires. The last committed record is in none: some clients
+    /// fail on an answer without a record, and at a log's end a fetch cannot skip ahead to one.
+    fn graves(
+        &self,
+        policy: &CompactionPolicy,
+        committed: Offset,
+    ) -> impl Iterator<Item = (Offset, Timestamp)> {
+        let (passed, last) = (self.start.max(self.compaction.horizon), Offset(committed.0 - 1));
+        let graves = self.compaction.graves.iter();
+        (graves.map(move |it| (it.until.min(last), later(it.at, policy.delete_retention_ms))))
+            .filter(move |(until, _)| *until > passed)
     }
 
     fn epoch_before(&self, end: Offset) -> EpochEnd {

@@ -45,6 +45,20 @@ fn a_tombstone_outlasts_its_first_pass_and_waits_for_every_replica() {
 }
 
 #[test]
+fn a_tombstone_that_ends_the_log_stays_until_a_record_follows_it() {
+    let mut rig = Rig::new(1);
+    rig.write("a b AB");
+    (0..2).for_each(|_| rig.compact(PASS));
+    assert_eq!(rig.table(), "B3");
+    let idle = rig.log.backlog(&POLICY, rig.log.end(), NOW);
+    assert_eq!((idle.is_due, idle.expired, idle.deadline), (false, None, None));
+    rig.write("c");
+    assert!(rig.log.backlog(&POLICY, rig.log.end(), NOW).expired.is_some());
+    rig.compact(PASS);
+    assert_eq!(rig.table(), "c4");
+}
+
+#[test]
 fn an_aborted_record_goes_and_never_replaces_a_committed_one() {
     let mut rig = Rig::new(1);
     rig.write("a b");
