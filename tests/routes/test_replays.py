@@ -5,6 +5,7 @@ import os
 import pytest
 from confluent_kafka import Producer
 
+from harness.batch import batch
 from harness.client import ok
 from harness.routes import PATIENCE, Route
 from harness.wait import wait_until_equal
@@ -73,6 +74,26 @@ def test_a_source_that_lost_its_end_pauses_the_route_and_then_routes_its_new_rec
     after = [copy.original for copy in copying.copies()]
     assert (len(before), len(after)) == (600, 1000)
     assert set(after) == {*before, *copying.originals()}
+
+
+def test_damage_ahead_of_a_route_pauses_it_until_the_gap_is_accepted(copying):
+    copying.run("pause")
+    node = copying.cluster[1]
+    with copying.cluster.admin() as admin:
+        for value in (b"before", b"damaged", b"after"):
+            ok(admin.produce(copying.source, batch(value)))
+    node.stop()
+    [segment] = node.segments(copying.source)
+    segment.write_bytes(segment.read_bytes().replace(b"damaged", b"DAMAGED"))
+    node.start()
+
+    copying.run("resume")
+
+    pause = copying.wait_paused()
+    assert (pause["cause"], "offsets 301 to 301" in pause["reason"]) == ("gap", True)
+    assert len(copying.copies()) == 301
+    copying.run("resume", "--skip-gap")
+    assert len(copying.check()) == 302
 
 
 def test_batches_that_inflate_enormously_are_copied_in_bounded_memory(lone):

@@ -153,7 +153,7 @@ impl Route {
             Pause::UncleanSource { partition } => format!("Source {source}-{partition} {unclean}."),
             Pause::UncleanTarget { partition } => format!("Target {target}-{partition} {unclean}."),
             Pause::Overtaken { partition, next, start } => format!(
-                "Retention or DeleteRecords left a gap: offsets {next} to {} of source \
+                "Retention, DeleteRecords or damage left a gap: offsets {next} to {} of source \
                  {source}-{partition} were removed before they were routed.",
                 start.0 - 1
             ),

@@ -30,6 +30,17 @@ impl Replica {
         Ok(Extent { start: log.start(), stable: log.stable(watermark), watermark, end: log.end() })
     }
 
+    /// Above `offset` if the record there has been removed, or given up as damaged.
+    pub(crate) fn start_for(
+        &self,
+        epoch: LeaderEpoch,
+        offset: Offset,
+    ) -> Result<Offset, ErrorCode> {
+        let state = self.state.lock();
+        state.check_leads_in(Some(epoch))?;
+        Ok(state.log.start_for(offset))
+    }
+
     /// The mark that is filed under `id`, or 0, and what to wait for until it counts: a later leader
     /// may cut off one that is not committed.
     pub(crate) fn routed_mark(&self, id: i32) -> Result<(Offset, Option<Pending>), ErrorCode> {

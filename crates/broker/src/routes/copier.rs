@@ -87,7 +87,7 @@ impl<'a> Copier<'a> {
             if !self.can_follow(&orders) {
                 return Ok(());
             }
-            let must_stop = orders.route.pause.is_some() || self.sent.offset < extent.start;
+            let must_stop = orders.route.pause.is_some() || self.is_overtaken()?;
             if must_stop && self.rounds.is_empty() {
                 return Ok(());
             }
@@ -120,6 +120,12 @@ impl<'a> Copier<'a> {
         is_same
     }
 
+    /// A read would skip the offsets that damage has left unused, and say nothing.
+    fn is_overtaken(&self) -> Result<bool, ErrorCode> {
+        let (worker, next) = (self.job.worker, self.sent.offset);
+        Ok(next < worker.replica.start_for(worker.epoch, next)?)
+    }
+
     fn rest(&self) -> Option<Instant> {
         let rest = REST_PER_LANE * self.rounds.back()?.marks.len() as u32;
         (rest >= REST.start).then(|| Instant::now() + rest.min(REST.end))
@@ -142,7 +148,8 @@ impl<'a> Copier<'a> {
         // In this order: whatever rule applies to what was read is in the orders, or is fenced off.
         let until = below(fetched.next, *self.job.worker.fence.get());
         let orders = self.job.orders().await;
-        let is_due = until > self.sent.offset && self.can_follow(&orders);
+        let is_due =
+            until > self.sent.offset && self.can_follow(&orders) && !self.is_overtaken()?;
         Ok(is_due.then(|| Stretch::new(self.plan(&orders, until), fetched)))
     }
 

@@ -67,8 +67,10 @@ impl Job<'_> {
         checkpoint: Option<&Checkpoint>,
     ) -> Result<Verdict, Refusal> {
         let (feed, marks) = (orders.feed(), &self.probe(orders).await?);
-        let extent = self.extent(&Alarm::new())?;
-        let (log_start, intact_end) = (extent.start, self.intact_end(feed.doubted, extent)?);
+        let latest =
+            checkpoint.filter(|known| known.supersedes(&feed.floor)).unwrap_or(&feed.floor);
+        let log_start = self.worker.replica.start_for(self.worker.epoch, latest.offset)?;
+        let intact_end = self.intact_end(feed.doubted, self.extent(&Alarm::new())?)?;
         let source = self.worker.index();
         Ok(Findings { source, feed, checkpoint, marks, log_start, intact_end }.verdict())
     }

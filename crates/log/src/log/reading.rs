@@ -27,6 +27,12 @@ impl Log {
         Ok(Reader { span, from, until, max_bytes, first, aborts: Sources::default() })
     }
 
+    /// The log's start, unless `offset` lies in a gap that damage has left: then the gap's end.
+    pub fn start_for(&self, offset: Offset) -> Offset {
+        let base = self.segments[self.index_of(offset.max(self.start))].extent.base;
+        if base > offset { base.max(self.start) } else { self.start }
+    }
+
     /// Prepares to find the first record below `until` that is dated `timestamp` or later.
     pub fn offset_for_time(&self, timestamp: Timestamp, until: Offset) -> SearchJob {
         self.search(Some(timestamp), until)
