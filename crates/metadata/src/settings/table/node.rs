@@ -184,7 +184,7 @@ settings! {
             ("log.retention.check.interval.ms", Form::long(Millis, 1)).default("5000");
         /// Whether this node compacts its replicas.
         log_cleaner_enable: bool = ("log.cleaner.enable", Form::Boolean).default("true");
-        /// How long the cleaner rests when it has found nothing to compact.
+        /// How soon after a write the cleaner looks at a partition.
         log_cleaner_backoff: Duration =
             ("log.cleaner.backoff.ms", Form::long(Millis, 0)).default("15000");
         /// The most memory that the cleaner takes for keys, while it runs. With more keys than fit,
