@@ -10,9 +10,9 @@ use carril_wire::batch::{
 
 use crate::{Lanes, Place, mark_id};
 
-pub const PARTITION_HEADER: &str = "carril.source.partition";
+const PARTITION_HEADER: &str = "carril.source.partition";
 pub const OFFSET_HEADER: &str = "carril.source.offset";
-pub const WIDTH_HEADER: &str = "carril.spread.width";
+const WIDTH_HEADER: &str = "carril.spread.width";
 
 /// The most that a record grows by when it is copied.
 const MAX_GROWTH: usize = 128;

@@ -10,7 +10,7 @@ mod resume;
 mod spreader;
 
 pub use census::Census;
-pub use cut::{Cut, Limits, OFFSET_HEADER, PARTITION_HEADER, Round, WIDTH_HEADER};
+pub use cut::{Cut, Limits, OFFSET_HEADER, Round};
 pub use lanes::{Lanes, Place, key_hash, murmur2};
-pub use resume::{Findings, Verdict, mark_id, source_of};
+pub use resume::{Findings, Verdict, mark_id};
 pub use spreader::{MAX_SPREAD_KEYS, Spreader, Window};

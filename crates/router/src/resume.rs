@@ -11,11 +11,6 @@ pub fn mark_id(source: i32, era: u16) -> i32 {
     (i32::from(era) << PARTITION_BITS | source) & i32::MAX
 }
 
-/// The source partition in a mark's id.
-pub fn source_of(mark_id: i32) -> i32 {
-    mark_id & ((1 << PARTITION_BITS) - 1)
-}
-
 /// What a worker has found out before it starts, or starts over.
 #[derive(Clone, Debug)]
 pub struct Findings<'a> {

@@ -27,11 +27,10 @@ use carril_wire::TopicId;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
-use crate::{Broker, View};
 pub use crate::balance::RouteAdvice;
+use crate::{Broker, View};
 pub use admin::NewRoute;
 pub use carril_controller::RouteChange;
-pub use carril_router::{OFFSET_HEADER, PARTITION_HEADER, WIDTH_HEADER};
 pub(crate) use delivery::{AppendRouted, RoutedAppended};
 pub use handover::{GroupMove, Landing};
 pub(crate) use offsets::{CommitRouted, RoutedCommitted};

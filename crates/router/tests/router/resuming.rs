@@ -1,7 +1,7 @@
 //! Where a worker goes on, and which checkpoints it believes.
 
 use carril_metadata::{Checkpoint, Feed, Pause};
-use carril_router::{Findings, Verdict, mark_id, note, source_of};
+use carril_router::{Findings, Verdict, mark_id, note};
 use carril_wire::{Offset, TopicId};
 use fastrand::Rng;
 
@@ -58,7 +58,7 @@ fn a_source_that_lost_routed_records_pauses_it_and_then_begins_an_era() {
     let expected = [Verdict::Pause(pause), Verdict::Skip(Checkpoint { era: 1, ..at(55, &[]) })];
     assert_eq!(verdicts(&at(50, &[50, 4]), &[60, 4], 0..55), expected);
     assert_ne!(mark_id(1, 0), mark_id(1, 1));
-    assert_eq!([0, 1, u16::MAX].map(|era| source_of(mark_id(9999, era))), [9999; 3]);
+    assert_eq!([0, 1, u16::MAX].map(|era| mark_id(7, era)), [7, 0x10_0007, 0x7ff0_0007]);
 }
 
 #[test]
