@@ -1,0 +1,1 @@
+//! Certificates, keys and their reloading, for every port.
