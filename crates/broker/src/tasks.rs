@@ -15,6 +15,10 @@ impl Tasks {
         Self { control, data, running: Mutex::new(Some(JoinSet::new())) }
     }
 
+    pub fn network_threads(&self) -> usize {
+        self.data.len()
+    }
+
     pub fn on_control(&self, task: impl Future<Output = ()> + Send + 'static) {
         self.spawn(&self.control, task);
     }
