@@ -2,27 +2,35 @@
 
 use std::future::poll_fn;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 
 use bytes::Bytes;
 use carril_broker::{Broker, View};
+use carril_security::{Caller, Principal};
 use carril_wire::{Guarded, Inspected, Malformed, Outgoing, Refusal, RequestHead, Unencodable};
 use futures_util::future::{BoxFuture, FutureExt};
 use kafka_protocol::protocol::{HeaderVersion, StrBytes};
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
+use crate::access::{self, Rule};
 use crate::apis::Sessions;
-use crate::door::Shared;
+use crate::door::{Listener, Shared};
 use crate::fault::Fault;
+use crate::login::Login;
 use crate::memory::{Account, Charge, SMALL_BYTES};
-use crate::stats::Meter;
+use crate::stats::{Meter, Outcome};
+use crate::throttle::{Pacer, Throttle, Throttled};
 
 /// A request that this broker serves.
-pub(crate) trait Handler: Guarded<Response: Send> + Send + 'static {
+pub(crate) trait Handler: Guarded<Response: Send + Throttled> + Send + 'static {
     /// Kafka's name for the API.
     const NAME: &'static str;
+
+    /// Who may make the request. It has no default, so that no API can be added without one.
+    const ACCESS: Rule<Self>;
 
     /// Makes the request take effect. The connection's next request starts only afterwards.
     fn serve(self, call: Call) -> impl Future<Output = Answer<Self>> + Send;
@@ -54,6 +62,8 @@ pub(crate) enum Answer<R: Handler> {
 pub(crate) struct Call {
     pub client: Arc<Client>,
     pub client_id: StrBytes,
+    /// The name of the request's API.
+    pub api: &'static str,
     pub version: i16,
 }
 
@@ -63,6 +73,12 @@ pub(crate) struct Client {
     pub peer: SocketAddr,
     pub account: Arc<Account>,
     pub sessions: Mutex<Sessions>,
+    pub throttle: Throttle,
+    /// Only on a listener with SASL.
+    pub login: Option<Login>,
+    pub listener: Arc<Listener>,
+    anonymous: Caller,
+    identified: OnceLock<Caller>,
     is_hurried: AtomicBool,
 }
 
@@ -89,12 +105,71 @@ impl Call {
     pub fn view(&self) -> Arc<View> {
         self.broker().view()
     }
+
+    pub fn caller(&self) -> &Caller {
+        self.client.caller()
+    }
+
+    /// The name of the listener by which the client came.
+    pub fn listener(&self) -> &str {
+        self.client.listener()
+    }
 }
 
 impl Client {
-    pub fn new(shared: Arc<Shared>, peer: SocketAddr) -> Self {
-        let account = Account::new(shared.budget.clone());
-        Self { shared, peer, account, sessions: Mutex::default(), is_hurried: false.into() }
+    pub fn new(
+        shared: Arc<Shared>,
+        listener: Arc<Listener>,
+        peer: SocketAddr,
+        login: Option<Login>,
+    ) -> Self {
+        Self {
+            account: Account::new(shared.budget.clone()),
+            sessions: Mutex::default(),
+            throttle: Throttle::default(),
+            anonymous: Caller::new(Principal::anonymous(), peer.ip()),
+            identified: OnceLock::new(),
+            is_hurried: false.into(),
+            shared,
+            peer,
+            login,
+            listener,
+        }
+    }
+
+    pub fn caller(&self) -> &Caller {
+        self.identified.get().unwrap_or(&self.anonymous)
+    }
+
+    /// Says who the client is. The first principal holds for the life of the connection.
+    pub fn identify(&self, principal: Principal) -> &Caller {
+        self.identified.get_or_init(|| Caller::new(principal, self.peer.ip()))
+    }
+
+    pub fn listener(&self) -> &str {
+        &self.listener.name
+    }
+
+    /// Whether it has yet to log in for the first time.
+    pub fn is_stranger(&self) -> bool {
+        self.login.is_some() && self.identified.get().is_none()
+    }
+
+    pub fn count(&self, outcome: Outcome) {
+        self.listener.outcomes.count(outcome);
+    }
+
+    /// Counts and logs why the connection is being closed.
+    pub fn report(&self, fault: &Fault) {
+        self.shared.faulted.fetch_add(1, Relaxed);
+        if let Some(outcome) = fault.outcome() {
+            self.count(outcome);
+        }
+        if let Some(left_out) = self.shared.complaints.allow(fault, Instant::now()) {
+            let (cause, left_out) = (fault.to_string(), (left_out > 0).then_some(left_out));
+            let principal = self.identified.get().map(|caller| caller.principal.as_str());
+            tracing::warn!(peer = %self.peer, listener = %self.listener(), principal, cause, left_out, "closing a connection");
+        }
     }
 
     /// Tells a long poll to answer with what it has, because the connection is ending.
@@ -113,7 +188,11 @@ pub(crate) fn start<R: Handler>(client: Arc<Client>, mut frame: Bytes) -> Result
     let RequestHead { version, correlation_id, client_id, .. } =
         RequestHead::parse(&mut frame).map_err(|cause| malformed::<R>("", cause))?;
     match carril_wire::inspect::<R>(frame, version) {
-        Ok(body) => Ok(Box::pin(serve(Call { client, client_id, version }, correlation_id, body))),
+        Ok(body) => Ok(Box::pin(serve(
+            Call { client, client_id, api: R::NAME, version },
+            correlation_id,
+            body,
+        ))),
         Err(cause) => {
             let response = matches!(cause, Malformed::Version(_)).then(R::unsupported).flatten();
             let response = response.ok_or_else(|| malformed::<R>(&client_id, cause))?;
@@ -130,11 +209,24 @@ async fn serve<R: Handler>(
 ) -> Result<Effect, Fault> {
     let charge = match body.decoded_size() {
         ..=SMALL_BYTES => None,
+        size if call.client.is_stranger() => return Err(Fault::Intricate { api: R::NAME, size }),
         size => Some(call.client.account.clone().draw(size, size).boxed().await),
     };
     let envelope = Envelope { correlation_id, version: call.version, _charge: charge };
     let request = body.decode().map_err(|cause| malformed::<R>(&call.client_id, cause))?;
-    Ok(match request.serve(call).await {
+    let pacer = Pacer::of(&call);
+    let admitted = match call.client.shared.enforces_acls {
+        true => access::admit(request, &call).await,
+        false => Ok(request),
+    };
+    let mut answer = match admitted {
+        Ok(request) => request.serve(call).await,
+        Err(refusal) => Answer::Now(refusal),
+    };
+    if let Some(pacer) = pacer {
+        answer = pacer.pace(answer).boxed().await;
+    }
+    Ok(match answer {
         Answer::Now(response) => Effect::Answered(envelope.around::<R>(response)),
         Answer::Later(response) => {
             Effect::Waiting(Box::pin(response.map(|response| envelope.around::<R>(response))))

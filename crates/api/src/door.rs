@@ -1,102 +1,130 @@
 //! Accepts clients and deals their connections out to the network threads.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use carril_broker::{Broker, ClientStats};
+use carril_broker::{Broker, ClientStats, ListenerStats};
+use carril_metadata::settings::SaslMechanism;
+use carril_tls::Acceptor;
 use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Handle;
-use tokio::sync::{Notify, oneshot};
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
 use crate::apis::{APIS, SessionQuota};
-use crate::connection::Connection;
+use crate::call::Client;
+use crate::complaints::Complaints;
+use crate::connection::attend;
+use crate::login::Login;
 use crate::memory::{Budget, Pool};
-use crate::stats::Meter;
+use crate::seating::Seating;
+use crate::stats::{Meter, Outcomes};
 
 /// How long accepting rests after an error such as running out of descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// Connections end sooner by themselves, unless an append hangs on the disk.
 const MAX_CLOSING_TIME: Duration = Duration::from_secs(5);
+/// What all who have yet to log in share for their large requests.
+const LOBBY_BYTES: usize = 8 * 1024 * 1024;
 
 /// The way in for Kafka clients. Dropping it closes it without waiting.
 pub struct Door {
     shared: Arc<Shared>,
+    listeners: Vec<Arc<Listener>>,
     acceptors: Mutex<JoinSet<()>>,
+}
+
+/// A named listener, and what its clients must go through.
+pub struct Entrance {
+    pub name: String,
+    pub sockets: Vec<std::net::TcpListener>,
+    pub tls: Option<Acceptor>,
+    /// If there are any, a client must log in by one of them.
+    pub mechanisms: Vec<SaslMechanism>,
+}
+
+/// What the connections of one [`Entrance`] have in common.
+pub(crate) struct Listener {
+    pub name: String,
+    pub tls: Option<Acceptor>,
+    pub outcomes: Outcomes,
+    mechanisms: Vec<SaslMechanism>,
 }
 
 /// What all connections have in common.
 pub(crate) struct Shared {
     pub broker: Arc<Broker>,
+    pub enforces_acls: bool,
+    pub authentication_timeout: Duration,
     pub budget: Arc<Budget>,
+    /// The budget of those who have yet to log in.
+    pub lobby: Arc<Budget>,
     pub sessions: Arc<SessionQuota>,
     /// In the order of [`APIS`].
     pub meters: Vec<Meter>,
     pub faulted: AtomicU64,
-    refused: AtomicU64,
+    pub complaints: Complaints,
+    seating: Arc<Seating>,
     threads: Vec<(Handle, Arc<Pool>)>,
-    descriptors: usize,
-    seats: Mutex<Seats>,
-    vacated: Notify,
 }
 
-#[derive(Default)]
-struct Seats {
-    next: usize,
-    /// Dropping a sender tells its connection to end.
-    taken: BTreeMap<usize, Option<oneshot::Sender<()>>>,
-}
-
-/// One connection's place among `max.connections`.
-pub(crate) struct Seat {
-    pub shared: Arc<Shared>,
-    /// Resolves when the door closes.
-    pub dismissal: oneshot::Receiver<()>,
-    number: usize,
+impl Entrance {
+    pub fn plaintext(name: impl Into<String>, sockets: Vec<std::net::TcpListener>) -> Self {
+        Self { name: name.into(), sockets, tls: None, mechanisms: Vec::new() }
+    }
 }
 
 impl Door {
-    /// Serves `listeners` on `threads`, which are at least one current-thread runtime. However
+    /// Serves `entrances` on `threads`, which are at least one current-thread runtime. However
     /// high `max.connections` is, it takes no more than `descriptors` connections.
     pub fn open(
         broker: Arc<Broker>,
-        listeners: Vec<std::net::TcpListener>,
+        entrances: Vec<Entrance>,
         threads: Vec<Handle>,
         descriptors: usize,
     ) -> Self {
         let shared = Arc::new(Shared::new(broker, threads, descriptors));
-        let mut acceptors = JoinSet::new();
-        for listener in listeners {
-            acceptors.spawn_on(accept(shared.clone(), listener), &shared.threads[0].0);
+        let (mut listeners, mut acceptors) = (Vec::new(), JoinSet::new());
+        for Entrance { name, sockets, tls, mechanisms } in entrances {
+            let listener =
+                Arc::new(Listener { name, tls, mechanisms, outcomes: Outcomes::default() });
+            for socket in sockets {
+                let accepting = accept(shared.clone(), listener.clone(), socket);
+                acceptors.spawn_on(accepting, &shared.threads[0].0);
+            }
+            listeners.push(listener);
         }
-        Self { shared, acceptors: Mutex::new(acceptors) }
+        Self { shared, listeners, acceptors: Mutex::new(acceptors) }
     }
 
     /// Stops accepting and reading, gives the replies under way a moment, and closes.
     pub async fn close(&self) {
         let mut acceptors = std::mem::take(&mut *self.acceptors.lock());
         acceptors.shutdown().await;
-        self.shared.dismiss_all();
-        if tokio::time::timeout(MAX_CLOSING_TIME, self.shared.emptied()).await.is_err() {
+        self.shared.seating.dismiss_all();
+        if tokio::time::timeout(MAX_CLOSING_TIME, self.shared.seating.emptied()).await.is_err() {
             tracing::warn!("some connections are still busy after {MAX_CLOSING_TIME:?}");
         }
     }
 
     pub fn stats(&self) -> ClientStats {
-        let shared = &self.shared;
+        let (shared, seating) = (&self.shared, &self.shared.seating);
+        let guarded = self.listeners.iter().filter(|listener| listener.is_guarded());
         ClientStats {
             apis: APIS
                 .iter()
                 .zip(&shared.meters)
                 .map(|(api, meter)| meter.read(api.name))
                 .collect(),
-            open_connections: shared.open_connections(),
-            refused_connections: shared.refused.load(Relaxed),
+            listeners: guarded.map(|listener| listener.stats()).collect(),
+            open_connections: seating.taken(),
+            refused_connections: seating.refused.load(Relaxed),
+            refused_by_address: seating.refused_by_address.load(Relaxed),
+            displaced_connections: seating.displaced.load(Relaxed),
             faulted_connections: shared.faulted.load(Relaxed),
             request_bytes: shared.budget.used(),
             fetch_sessions: shared.sessions.open(),
@@ -107,21 +135,36 @@ impl Door {
 impl Drop for Door {
     fn drop(&mut self) {
         self.acceptors.get_mut().abort_all();
-        self.shared.dismiss_all();
+        self.shared.seating.dismiss_all();
     }
 }
 
-async fn accept(shared: Arc<Shared>, listener: std::net::TcpListener) {
-    let listener = match listener.set_nonblocking(true).and_then(|()| listener.try_into()) {
-        Ok::<TcpListener, _>(listener) => listener,
+impl Listener {
+    /// Whether a client has something to go through before its first request.
+    fn is_guarded(&self) -> bool {
+        self.tls.is_some() || !self.mechanisms.is_empty()
+    }
+
+    fn stats(&self) -> ListenerStats {
+        ListenerStats {
+            name: self.name.clone(),
+            authentications: self.outcomes.read(),
+            certificate_expiry: self.tls.as_ref().map(Acceptor::expires),
+        }
+    }
+}
+
+async fn accept(shared: Arc<Shared>, listener: Arc<Listener>, socket: std::net::TcpListener) {
+    let socket = match socket.set_nonblocking(true).and_then(|()| socket.try_into()) {
+        Ok::<TcpListener, _>(socket) => socket,
         Err(error) => return tracing::error!(%error, "cannot listen for clients"),
     };
     let mut is_failing = false;
     loop {
-        match listener.accept().await {
+        match socket.accept().await {
             Ok((stream, peer)) => {
                 is_failing = false;
-                shared.admit(stream, peer);
+                shared.admit(&listener, stream, peer).await;
             }
             Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
             Err(error) => {
@@ -136,75 +179,49 @@ async fn accept(shared: Arc<Shared>, listener: std::net::TcpListener) {
 
 impl Shared {
     fn new(broker: Arc<Broker>, threads: Vec<Handle>, descriptors: usize) -> Self {
-        let limit = broker.view().settings.queued_max_request_bytes;
-        let share = limit / threads.len();
+        let settings = broker.view().settings.clone();
+        let share = settings.queued_max_request_bytes / threads.len();
         Self {
             broker,
-            budget: Arc::new(Budget::new(limit)),
+            enforces_acls: settings.enforces_acls(),
+            authentication_timeout: settings.security.authentication_timeout,
+            budget: Arc::new(Budget::new(settings.queued_max_request_bytes)),
+            lobby: Arc::new(Budget::new(LOBBY_BYTES)),
             sessions: Arc::default(),
             meters: APIS.iter().map(|_| Meter::new()).collect(),
             faulted: AtomicU64::new(0),
-            refused: AtomicU64::new(0),
+            complaints: Complaints::default(),
+            seating: Arc::new(Seating::new(descriptors)),
             threads: threads.into_iter().map(|thread| (thread, Pool::within(share))).collect(),
-            descriptors,
-            seats: Mutex::default(),
-            vacated: Notify::new(),
         }
     }
 
-    fn admit(self: &Arc<Self>, stream: TcpStream, peer: SocketAddr) {
-        let limit = self.broker.view().settings.max_connections.min(self.descriptors);
-        let Some(seat) = self.seat(limit) else {
-            let refused = self.refused.fetch_add(1, Relaxed) + 1;
-            if refused.is_power_of_two() {
-                tracing::warn!(%peer, refused, "refusing connections: max.connections and the limit on open files allow {limit}");
-            }
+    async fn admit(
+        self: &Arc<Self>,
+        listener: &Arc<Listener>,
+        stream: TcpStream,
+        peer: SocketAddr,
+    ) {
+        let settings = self.broker.view().settings.clone();
+        let Some(mut seat) = self.seating.seat(peer.ip().to_canonical(), &settings).await else {
             return;
         };
+        if listener.is_guarded() {
+            seat.mark_stranger();
+        }
+        let (deadline, mechanisms) =
+            (Instant::now() + self.authentication_timeout, &listener.mechanisms);
+        let login = (!mechanisms.is_empty()).then(|| Login::new(mechanisms.clone(), deadline));
+        let client = Arc::new(Client::new(self.clone(), listener.clone(), peer, login));
         let (thread, pool) = &self.threads[seat.number % self.threads.len()];
         let (stream, pool) =
             (stream.set_nodelay(true).and_then(|()| stream.into_std()), pool.clone());
         // A socket is driven by the runtime in which it is registered.
         thread.spawn(async move {
             match stream.and_then(TcpStream::from_std) {
-                Ok(stream) => Connection::new(stream, peer, seat, pool).run().await,
+                Ok(stream) => attend(stream, client, seat, pool, deadline).await,
                 Err(error) => tracing::warn!(%peer, %error, "cannot serve a connection"),
             }
         });
-    }
-
-    fn seat(self: &Arc<Self>, limit: usize) -> Option<Seat> {
-        let mut seats = self.seats.lock();
-        (seats.taken.len() < limit).then(|| {
-            let (number, (dismiss, dismissal)) = (seats.next, oneshot::channel());
-            seats.next += 1;
-            seats.taken.insert(number, Some(dismiss));
-            Seat { shared: self.clone(), dismissal, number }
-        })
-    }
-
-    fn open_connections(&self) -> usize {
-        self.seats.lock().taken.len()
-    }
-
-    fn dismiss_all(&self) {
-        self.seats.lock().taken.values_mut().for_each(|dismiss| *dismiss = None);
-    }
-
-    async fn emptied(&self) {
-        loop {
-            let vacated = self.vacated.notified();
-            if self.open_connections() == 0 {
-                return;
-            }
-            vacated.await;
-        }
-    }
-}
-
-impl Drop for Seat {
-    fn drop(&mut self) {
-        self.shared.seats.lock().taken.remove(&self.number);
-        self.shared.vacated.notify_waiters();
     }
 }

@@ -16,6 +16,44 @@ pub(crate) struct Meter {
     errors: [AtomicU64; ERROR_SLOTS],
 }
 
+/// How an authentication, or the session that it began, has ended.
+#[derive(Clone, Copy)]
+pub(crate) enum Outcome {
+    Succeeded,
+    Renewed,
+    Refused,
+    TlsFailed,
+    OutOfTurn,
+    TimedOut,
+    Unavailable,
+    Expired,
+}
+
+/// In the order of [`Outcome`].
+const OUTCOMES: [&str; 8] = [
+    "succeeded",
+    "renewed",
+    "refused",
+    "tls_failed",
+    "out_of_turn",
+    "timed_out",
+    "unavailable",
+    "expired",
+];
+
+#[derive(Default)]
+pub(crate) struct Outcomes([AtomicU64; OUTCOMES.len()]);
+
+impl Outcomes {
+    pub fn count(&self, outcome: Outcome) {
+        self.0[outcome as usize].fetch_add(1, Relaxed);
+    }
+
+    pub fn read(&self) -> Vec<(&'static str, u64)> {
+        OUTCOMES.into_iter().zip(self.0.iter().map(|count| count.load(Relaxed))).collect()
+    }
+}
+
 impl Meter {
     pub fn new() -> Self {
         let errors = [const { AtomicU64::new(0) }; ERROR_SLOTS];

@@ -25,14 +25,30 @@ pub const LATENCY_BOUNDS: [Duration; 14] = [
 pub struct ClientStats {
     /// Every advertised API.
     pub apis: Vec<ApiStats>,
+    /// Those with TLS or SASL.
+    pub listeners: Vec<ListenerStats>,
     pub open_connections: usize,
     /// Connections turned away at `max.connections`.
     pub refused_connections: u64,
+    /// Connections turned away at `max.connections.per.ip`.
+    pub refused_by_address: u64,
+    /// Connections closed to make room, because they had not authenticated.
+    pub displaced_connections: u64,
     /// Connections closed for something that their client did.
     pub faulted_connections: u64,
     /// How much of `queued.max.request.bytes` is in use.
     pub request_bytes: usize,
     pub fetch_sessions: usize,
+}
+
+/// One listener's figures since the start.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ListenerStats {
+    pub name: String,
+    /// How many have had each outcome.
+    pub authentications: Vec<(&'static str, u64)>,
+    /// In seconds since 1970.
+    pub certificate_expiry: Option<i64>,
 }
 
 /// One API's figures since the start.

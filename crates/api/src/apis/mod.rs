@@ -8,6 +8,8 @@ mod fields;
 mod groups;
 mod lookup;
 mod records;
+mod security;
+mod sasl;
 mod topics;
 mod transactions;
 mod walk;
@@ -21,6 +23,7 @@ use kafka_protocol::protocol::{Request, VersionRange};
 use crate::call::{self, Client, Handler, Serving};
 use crate::fault::Fault;
 pub(crate) use records::{SessionQuota, Sessions};
+pub(crate) use sasl::serve_bare;
 
 /// The busiest come first, because a request's API is searched for in order.
 pub(crate) static APIS: &[Api] = &[
@@ -38,6 +41,7 @@ pub(crate) static APIS: &[Api] = &[
     Api::of::<SyncGroupRequest>(),
     Api::of::<DescribeGroupsRequest>(),
     Api::of::<ListGroupsRequest>(),
+    Api::of::<SaslHandshakeRequest>(),
     Api::of::<ApiVersionsRequest>(),
     Api::of::<CreateTopicsRequest>(),
     Api::of::<DeleteTopicsRequest>(),
@@ -49,9 +53,13 @@ pub(crate) static APIS: &[Api] = &[
     Api::of::<EndTxnRequest>(),
     Api::of::<WriteTxnMarkersRequest>(),
     Api::of::<TxnOffsetCommitRequest>(),
+    Api::of::<DescribeAclsRequest>(),
+    Api::of::<CreateAclsRequest>(),
+    Api::of::<DeleteAclsRequest>(),
     Api::of::<DescribeConfigsRequest>(),
     Api::of::<AlterConfigsRequest>(),
     Api::of::<DescribeLogDirsRequest>(),
+    Api::of::<SaslAuthenticateRequest>(),
     Api::of::<CreatePartitionsRequest>(),
     Api::of::<DeleteGroupsRequest>(),
     Api::of::<ElectLeadersRequest>(),
@@ -59,6 +67,10 @@ pub(crate) static APIS: &[Api] = &[
     Api::of::<AlterPartitionReassignmentsRequest>(),
     Api::of::<ListPartitionReassignmentsRequest>(),
     Api::of::<OffsetDeleteRequest>(),
+    Api::of::<DescribeClientQuotasRequest>(),
+    Api::of::<AlterClientQuotasRequest>(),
+    Api::of::<DescribeUserScramCredentialsRequest>(),
+    Api::of::<AlterUserScramCredentialsRequest>(),
     Api::of::<DescribeQuorumRequest>(),
     Api::of::<DescribeClusterRequest>(),
     Api::of::<DescribeProducersRequest>(),
@@ -76,6 +88,8 @@ pub(crate) static APIS: &[Api] = &[
 pub(crate) struct Api {
     pub key: i16,
     pub name: &'static str,
+    /// Whether it is served before authentication.
+    pub is_open: bool,
     advertised: VersionRange,
     start: fn(Arc<Client>, Bytes) -> Result<Serving, Fault>,
 }
@@ -96,7 +110,7 @@ impl Api {
     }
 
     const fn of<R: Handler>() -> Self {
-        Self { key: R::KEY, name: R::NAME, advertised: R::VERSIONS, start: call::start::<R> }
+        Self { key: R::KEY, name: R::NAME, is_open: R::ACCESS.is_open(), advertised: R::VERSIONS, start: call::start::<R> }
     }
 
     const fn advertised_from(mut self, min: i16) -> Self {

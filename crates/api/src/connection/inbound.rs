@@ -4,21 +4,20 @@
 //! not fit there, or that arrived behind whole ones, is moved: at most one [`WINDOW_BYTES`].
 
 use std::io;
-use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, Bytes};
 use futures_util::future::{BoxFuture, FutureExt};
-use tokio::io::AsyncReadExt;
-use tokio::net::TcpStream;
 
+use super::transport::Transport;
 use crate::fault::Fault;
 use crate::memory::{Account, Buffer, Charge, Pool, SMALL_BYTES};
+use crate::throttle::HEAD_BYTES;
 
 const PREFIX_BYTES: usize = size_of::<i32>();
 /// An API key, a version, a correlation id and the length of a client id.
-const MIN_REQUEST_BYTES: i32 = 10;
+pub(super) const MIN_REQUEST_BYTES: i32 = 10;
 /// How much one read takes while no larger frame is known to be coming.
 const WINDOW_BYTES: usize = 64 * 1024;
 const HTTP_OPENINGS: [&[u8; PREFIX_BYTES]; 8] =
@@ -32,26 +31,41 @@ pub(super) struct Inbound {
     filling: Buffer,
     /// The wait for memory in which `filling` can grow.
     growth: Option<BoxFuture<'static, Charge>>,
-    max_request_bytes: usize,
-    account: Arc<Account>,
-    pool: Arc<Pool>,
+    terms: Terms,
+    /// The next frame may have to wait for a quota, so it is not read early.
+    pub is_sparing: bool,
+}
+
+/// How large a frame may be, and whose memory it takes.
+pub(super) struct Terms {
+    pub min_bytes: i32,
+    pub max_bytes: usize,
+    /// The name of the setting behind `max_bytes`.
+    pub setting: &'static str,
+    pub account: Arc<Account>,
+    pub pool: Option<Arc<Pool>>,
 }
 
 impl Inbound {
-    pub fn new(max_request_bytes: usize, account: Arc<Account>, pool: Arc<Pool>) -> Self {
+    pub fn new(terms: Terms) -> Self {
         let (whole, is_whole_charged, filling, growth) = Default::default();
-        Self { whole, is_whole_charged, filling, growth, max_request_bytes, account, pool }
+        Self { whole, is_whole_charged, filling, growth, terms, is_sparing: false }
     }
 
-    /// The API key of the next frame, if all of the frame is here.
-    pub fn next_key(&mut self) -> Result<Option<i16>, Fault> {
+    /// The terms hold from the next frame on, though it has arrived.
+    pub fn set_terms(&mut self, terms: Terms) {
+        (self.terms, self.growth) = (terms, None);
+    }
+
+    /// The next frame without its length, if all of it is here.
+    pub fn next_frame(&mut self) -> Result<Option<&[u8]>, Fault> {
         if self.whole.is_empty() {
             self.seal()?;
         }
-        Ok(self.whole.get(PREFIX_BYTES..).map(|mut request| request.get_i16()))
+        Ok(self.whole.get(PREFIX_BYTES..self.frame_size(&self.whole)?))
     }
 
-    /// Takes the frame that [`Self::next_key`] has found, without its length.
+    /// Takes the frame that [`Self::next_frame`] has found, without its length.
     pub fn take_frame(&mut self) -> Bytes {
         let size = self.whole.get_u32() as usize;
         if size == self.whole.len() {
@@ -59,6 +73,11 @@ impl Inbound {
         } else {
             self.whole.split_to(size)
         }
+    }
+
+    /// What has arrived of the next frame, from its length on, and perhaps of later ones.
+    pub fn unserved(&self) -> &[u8] {
+        if self.whole.is_empty() { self.filling.as_ref() } else { &self.whole }
     }
 
     pub fn has_frame(&self) -> bool {
@@ -73,7 +92,7 @@ impl Inbound {
     pub fn poll_fill(
         &mut self,
         cx: &mut Context,
-        stream: &mut TcpStream,
+        stream: &mut Transport,
     ) -> Poll<io::Result<usize>> {
         ready!(stream.poll_read_ready(cx))?;
         let frame = self.begun_size();
@@ -86,17 +105,19 @@ impl Inbound {
         if self.filling.capacity() < frame {
             ready!(self.poll_room(cx, end));
         }
-        pin!(stream.read_buf(&mut self.filling.room_until(end))).poll(cx)
+        let end = if self.is_sparing { frame + PREFIX_BYTES } else { end };
+        stream.poll_read(cx, &mut self.filling.room_until(end))
     }
 
     /// Reads a little while no request can start, so that a client's leaving is noticed.
     pub fn poll_ahead(
         &mut self,
         cx: &mut Context,
-        stream: &mut TcpStream,
+        stream: &mut Transport,
     ) -> Poll<io::Result<usize>> {
         self.growth = None;
-        let end = SMALL_BYTES.saturating_sub(self.whole.len());
+        let most = if self.is_sparing { HEAD_BYTES } else { SMALL_BYTES };
+        let end = most.saturating_sub(self.whole.len());
         if self.filling.len() >= end {
             return Poll::Pending;
         }
@@ -104,7 +125,7 @@ impl Inbound {
         if self.filling.capacity() < end {
             self.filling.grow(end, None);
         }
-        pin!(stream.read_buf(&mut self.filling.room_until(end))).poll(cx)
+        stream.poll_read(cx, &mut self.filling.room_until(end))
     }
 
     /// Lets go of large buffers that hold little, before the connection sleeps.
@@ -115,7 +136,7 @@ impl Inbound {
         }
         let is_wasteful = self.filling.is_charged() && self.filling.len() < SMALL_BYTES;
         if is_wasteful || !self.has_begun_frame() {
-            self.filling = Buffer::copy_of(self.filling.as_ref(), &self.account);
+            self.filling = Buffer::copy_of(self.filling.as_ref(), &self.terms.account);
         }
     }
 
@@ -132,7 +153,7 @@ impl Inbound {
     fn poll_room(&mut self, cx: &mut Context, end: usize) -> Poll<()> {
         let capacity = (2 * self.filling.len()).max(SMALL_BYTES).min(end);
         if self.growth.is_none() {
-            if let Some(lent) = self.pool.lend(end, &self.account) {
+            if let Some(lent) = self.lend(end) {
                 self.filling = lent.with(self.filling.as_ref());
                 return Poll::Ready(());
             }
@@ -144,8 +165,9 @@ impl Inbound {
                 return Poll::Ready(());
             }
         }
-        let growth =
-            self.growth.get_or_insert_with(|| self.account.clone().draw(capacity, end).boxed());
+        let growth = self
+            .growth
+            .get_or_insert_with(|| self.terms.account.clone().draw(capacity, end).boxed());
         let charge = ready!(growth.poll_unpin(cx));
         self.growth = None;
         self.filling.grow(capacity, Some(charge));
@@ -172,12 +194,14 @@ impl Inbound {
 
     fn buffer_for(&self, beginning: &[u8]) -> Buffer {
         let size = self.frame_size(beginning).ok().filter(|_| beginning.len() > PREFIX_BYTES);
-        let lend =
-            |size: usize| self.pool.lend(WINDOW_BYTES.max(size + PREFIX_BYTES), &self.account);
-        match size.and_then(lend) {
+        match size.and_then(|size| self.lend(WINDOW_BYTES.max(size + PREFIX_BYTES))) {
             Some(lent) => lent.with(beginning),
-            None => Buffer::copy_of(beginning, &self.account),
+            None => Buffer::copy_of(beginning, &self.terms.account),
         }
+    }
+
+    fn lend(&self, size: usize) -> Option<Buffer> {
+        self.terms.pool.as_ref()?.lend(size, &self.terms.account)
     }
 
     fn begun_size(&self) -> usize {
@@ -188,14 +212,14 @@ impl Inbound {
     fn frame_size(&self, bytes: &[u8]) -> Result<usize, Fault> {
         let Some(prefix) = bytes.first_chunk() else { return Ok(PREFIX_BYTES) };
         let (size, limit) = match i32::from_be_bytes(*prefix) {
-            size @ ..MIN_REQUEST_BYTES => return Err(Fault::TooShort(size)),
-            size => (size as usize, self.max_request_bytes),
+            size if size < self.terms.min_bytes => return Err(Fault::TooShort(size)),
+            size => (size as usize, self.terms.max_bytes),
         };
         match prefix {
             _ if size <= limit => Ok(PREFIX_BYTES + size),
             [0x16, 0x03, ..] => Err(Fault::Tls),
             _ if HTTP_OPENINGS.contains(&prefix) => Err(Fault::Http),
-            _ => Err(Fault::TooLong { size, limit }),
+            _ => Err(Fault::TooLong { size, setting: self.terms.setting, limit }),
         }
     }
 }

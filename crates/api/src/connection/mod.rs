@@ -3,33 +3,39 @@
 //! It serves every request that has arrived before it writes, and writes before it reads again. So
 //! a lone request costs one read and one write, and replies that are ready together leave together.
 
+mod admission;
+mod arrival;
 mod inbound;
 mod outbound;
 mod patience;
 mod pipeline;
+mod throttling;
+mod tls;
+mod transport;
 
 use std::future::poll_fn;
-use std::net::SocketAddr;
+use std::io::ErrorKind;
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Buf;
 use carril_wire::Outgoing;
 use futures_util::FutureExt;
-use tokio::net::TcpStream;
 use tokio::time::Instant;
 
 use crate::call::Client;
-use crate::door::Seat;
 use crate::fault::Fault;
+use crate::login::{Framing, Login, Standing};
 use crate::memory::Pool;
+use crate::seating::Seat;
+use crate::throttle::Gate;
+pub(crate) use arrival::attend;
 use inbound::Inbound;
-use outbound::poll_send;
 use patience::{Patience, Situation, Verdict};
 use pipeline::Pipeline;
+use transport::Transport;
 
 /// With this much unsent, no further request starts.
 const MAX_UNSENT_BYTES: usize = 64 * 1024;
@@ -40,14 +46,18 @@ const REQUEST_WEIGHT: usize = TURN_BYTES / 64;
 /// How long replies may still take once nothing more is read.
 const LINGER: Duration = Duration::from_millis(200);
 
-pub(crate) struct Connection {
-    stream: TcpStream,
+struct Connection {
+    stream: Transport,
     client: Arc<Client>,
     inbound: Inbound,
+    gate: Gate,
     pipeline: Pipeline,
     outgoing: Outgoing,
     patience: Patience,
     phase: Phase,
+    /// As of the last request's end.
+    standing: Standing,
+    pool: Arc<Pool>,
     /// Last, so that the place is given up only once all else is.
     seat: Seat,
 }
@@ -65,32 +75,48 @@ enum Phase {
 }
 
 impl Connection {
-    pub fn new(stream: TcpStream, peer: SocketAddr, seat: Seat, pool: Arc<Pool>) -> Self {
-        let client = Arc::new(Client::new(seat.shared.clone(), peer));
-        let settings = client.shared.broker.view().settings.clone();
+    fn new(stream: Transport, client: Arc<Client>, mut seat: Seat, pool: Arc<Pool>) -> Self {
+        let standing = client.login.as_ref().map_or(Standing::Admitted, Login::standing);
+        if standing == Standing::Admitted {
+            seat.mark_known();
+        }
         Self {
             stream,
-            inbound: Inbound::new(settings.socket_request_max_bytes, client.account.clone(), pool),
+            inbound: Inbound::new(admission::terms(&client, standing, &pool)),
+            gate: Gate::new(client.clone()),
             pipeline: Pipeline::new(client.clone()),
             outgoing: Outgoing::new(),
-            patience: Patience::new(&settings),
+            patience: Patience::new(&client.shared.broker.view().settings),
             phase: Phase::Open,
+            standing,
+            pool,
             client,
             seat,
         }
     }
 
-    pub async fn run(&mut self) {
+    async fn run(&mut self) {
         // Unlike waking itself, yielding also lets the runtime look at the other sockets first.
-        while poll_fn(|cx| self.poll_turn(cx)).await.is_continue() {
+        while poll_fn(|cx| self.poll_timed_turn(cx)).await.is_continue() {
             tokio::task::yield_now().await;
+        }
+        if let Some(fault) = self.client.login.as_ref().and_then(Login::unacknowledged_refusal) {
+            self.client.report(&fault);
         }
     }
 
     fn poll_turn(&mut self, cx: &mut Context) -> Poll<ControlFlow<()>> {
-        if self.is_reading() && self.seat.dismissal.poll_unpin(cx).is_ready() {
+        if (self.is_reading() || self.owes_a_turn())
+            && self.seat.dismissal.poll_unpin(cx).is_ready()
+        {
+            // A newcomer may be waiting for the seat.
+            if self.seat.is_stranger() {
+                return Poll::Ready(ControlFlow::Break(()));
+            }
+            self.gate.lift();
             self.stop_reading();
         }
+        self.enforce_deadline();
         let mut work = 0;
         while work < TURN_BYTES {
             match self.step(cx) {
@@ -107,13 +133,16 @@ impl Connection {
     /// Does the most urgent thing that can be done, and returns its weight.
     fn step(&mut self, cx: &mut Context) -> Option<usize> {
         self.advance(cx);
-        self.start_request().or_else(|| self.write(cx)).or_else(|| self.read(cx))
+        self.start_request(cx).or_else(|| self.write(cx)).or_else(|| self.read(cx))
     }
 
     fn advance(&mut self, cx: &mut Context) {
         loop {
             match self.pipeline.advance(cx, &mut self.outgoing) {
-                Ok(Some(now)) => break self.patience.progress(now),
+                Ok(Some(now)) => {
+                    self.patience.progress(now);
+                    break self.review_login();
+                }
                 Ok(None) => break,
                 Err(fault) => self.fail(&fault),
             }
@@ -124,15 +153,27 @@ impl Connection {
         }
     }
 
-    fn start_request(&mut self) -> Option<usize> {
+    fn start_request(&mut self, cx: &mut Context) -> Option<usize> {
         if !self.has_room() {
             return None;
         }
-        let started = match self.inbound.next_key().transpose()? {
-            Ok(key) if !self.pipeline.admits(key) => return None,
-            Ok(key) => self.pipeline.start(key, self.inbound.take_frame()),
+        if self.gate.is_needed() {
+            if let Err(fault) = self.consult_gate(cx) {
+                self.fail(&fault);
+                return Some(REQUEST_WEIGHT);
+            }
+            self.gate.admits().then_some(())?;
+        }
+        let is_bare = matches!(self.standing, Standing::Pending { framing: Framing::Bare, .. });
+        let started = match self.inbound.next_frame().transpose()? {
+            Ok(_) if is_bare => self.pipeline.start_bare(self.inbound.take_frame()),
+            Ok(mut frame) => {
+                let key = Some(frame.get_i16()).filter(|key| self.pipeline.admits(*key))?;
+                self.pipeline.start(key, self.inbound.take_frame())
+            }
             Err(fault) => Err(fault),
         };
+        self.gate.pass();
         started.unwrap_or_else(|fault| self.fail(&fault));
         Some(REQUEST_WEIGHT)
     }
@@ -141,7 +182,7 @@ impl Connection {
         if !self.outgoing.has_remaining() {
             return None;
         }
-        let Poll::Ready(written) = poll_send(&mut self.stream, cx, &self.outgoing) else {
+        let Poll::Ready(written) = self.stream.poll_send(cx, &self.outgoing) else {
             return None;
         };
         let Ok(count @ 1..) = written else {
@@ -158,7 +199,7 @@ impl Connection {
     fn read(&mut self, cx: &mut Context) -> Option<usize> {
         let read = if !self.is_reading() {
             Poll::Pending
-        } else if self.wants_frame() {
+        } else if self.wants_frame() && !self.gate.bars_body() {
             self.inbound.poll_fill(cx, &mut self.stream)
         } else {
             self.inbound.poll_ahead(cx, &mut self.stream)
@@ -166,6 +207,10 @@ impl Connection {
         match read {
             Poll::Pending => None,
             Poll::Ready(Ok(count @ 1..)) => Some(count),
+            Poll::Ready(Err(error)) if error.kind() == ErrorKind::InvalidData => {
+                self.fail(&Fault::Record(error.into()));
+                Some(0)
+            }
             Poll::Ready(_) => {
                 self.stop_reading();
                 Some(0)
@@ -178,7 +223,8 @@ impl Connection {
         self.inbound.settle();
         let situation = self.situation();
         let end = if let Phase::Lingering(end) = self.phase { Some(end) } else { None };
-        ready!(self.patience.poll(cx, situation, end));
+        ready!(self.patience.poll(cx, situation, end.or(self.deadline())));
+        self.enforce_deadline();
         let shared = &self.client.shared;
         let verdict = self.patience.review(situation, &shared.broker.view().settings);
         let hoarding = self.patience.hoarding(situation).filter(|_| shared.budget.is_short());
@@ -196,18 +242,17 @@ impl Connection {
 
     fn situation(&self) -> Situation {
         let account = &self.client.account;
-        let is_queued = account.is_waiting();
+        let is_queued = account.is_waiting() || self.gate.is_holding();
         Situation {
             awaits_frame: !is_queued && self.inbound.has_begun_frame() && self.wants_frame(),
             awaits_broker: is_queued || !self.pipeline.is_empty() || !self.is_reading(),
-            holds_memory: !is_queued && account.holds_memory(),
+            holds_memory: !account.is_waiting() && account.holds_memory(),
         }
     }
 
     /// Nothing after the fault takes effect, but what came before it is still answered.
     fn fail(&mut self, fault: &Fault) {
-        tracing::warn!(peer = %self.client.peer, cause = fault.to_string(), "closing a connection");
-        self.client.shared.faulted.fetch_add(1, Relaxed);
+        self.client.report(fault);
         self.inbound.discard();
         self.stop_reading();
     }
@@ -235,6 +280,7 @@ impl Connection {
     }
 
     fn is_finished(&self) -> bool {
-        !self.is_reading() && self.pipeline.is_empty() && !self.outgoing.has_remaining()
+        let is_drained = self.pipeline.is_empty() && !self.outgoing.has_remaining();
+        !self.is_reading() && is_drained && !self.owes_a_turn()
     }
 }

@@ -10,6 +10,8 @@ use std::task::{Context, Poll};
 use bytes::Bytes;
 use carril_wire::Outgoing;
 use futures_util::future::{BoxFuture, FutureExt, MaybeDone};
+use kafka_protocol::messages::SaslAuthenticateRequest;
+use kafka_protocol::protocol::Request;
 use tokio::time::Instant;
 
 use crate::apis::{self, APIS};
@@ -63,7 +65,19 @@ impl Pipeline {
             frame = Bytes::copy_from_slice(&frame);
         }
         let tag = Tag { api, started: Instant::now() };
+        if let Some(login) = &self.client.login {
+            login.admit(&APIS[api], tag.started)?;
+        }
         self.current = Some((tag, APIS[api].start(self.client.clone(), frame)?));
+        Ok(())
+    }
+
+    /// Starts on a SASL message that has no header.
+    pub fn start_bare(&mut self, frame: Bytes) -> Result<(), Fault> {
+        let key = SaslAuthenticateRequest::KEY;
+        let tag =
+            Tag { api: apis::find(key).ok_or(Fault::UnknownApi(key))?, started: Instant::now() };
+        self.current = Some((tag, apis::serve_bare(self.client.clone(), frame)));
         Ok(())
     }
 

@@ -6,7 +6,9 @@ use std::ops::RangeInclusive;
 
 use bytes::Bytes;
 use carril_wire::ErrorCode;
-use kafka_protocol::messages::{RequestHeader, ResponseHeader};
+use kafka_protocol::messages::{
+    RequestHeader, ResponseHeader, SaslAuthenticateRequest, SaslHandshakeRequest,
+};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request, StrBytes};
 
 use crate::node::PATIENCE;
@@ -30,6 +32,13 @@ impl Client {
 
     pub fn another(&self) -> Self {
         Self::connect(self.stream.peer_addr().unwrap())
+    }
+
+    /// By PLAIN.
+    pub fn log_in(mut self, user: &str, password: &str) -> Self {
+        assert_eq!(error(self.ask(&handshake("PLAIN")).error_code), None);
+        assert_eq!(error(self.ask(&plain(user, password)).error_code), None);
+        self
     }
 
     pub fn call<R: Request>(&mut self, version: i16, request: &R) -> R::Response {
@@ -69,11 +78,7 @@ impl Client {
 
     /// The next reply, which must be to a later request than the last one, and decode exactly.
     pub fn receive<R: Request>(&mut self, version: i16) -> R::Response {
-        let mut size = [0; 4];
-        self.stream.read_exact(&mut size).unwrap();
-        let mut frame = vec![0; u32::from_be_bytes(size) as usize];
-        self.stream.read_exact(&mut frame).unwrap();
-        let mut frame = Bytes::from(frame);
+        let mut frame = self.receive_frame();
         let header =
             ResponseHeader::decode(&mut frame, R::Response::header_version(version)).unwrap();
         assert!(header.correlation_id > self.answered, "replies are out of order");
@@ -81,6 +86,14 @@ impl Client {
         let response = R::Response::decode(&mut frame, version).unwrap();
         assert!(frame.is_empty(), "the reply has bytes left over");
         response
+    }
+
+    pub fn receive_frame(&mut self) -> Bytes {
+        let mut size = [0; 4];
+        self.stream.read_exact(&mut size).unwrap();
+        let mut frame = vec![0; u32::from_be_bytes(size) as usize];
+        self.stream.read_exact(&mut frame).unwrap();
+        frame.into()
     }
 
     /// Waits until the broker closes the connection, and returns what it sent before.
@@ -91,6 +104,14 @@ impl Client {
         }
         rest
     }
+}
+
+pub fn handshake(mechanism: &str) -> SaslHandshakeRequest {
+    SaslHandshakeRequest::default().with_mechanism(text(mechanism))
+}
+
+pub fn plain(user: &str, password: &str) -> SaslAuthenticateRequest {
+    SaslAuthenticateRequest::default().with_auth_bytes(format!("\0{user}\0{password}").into())
 }
 
 pub fn framed(body: &[u8]) -> Vec<u8> {

@@ -94,7 +94,7 @@ fn without_acks_there_is_no_reply_and_a_failure_closes() {
     let frames =
         [1, 0].map(|index| client.frame(9, &topic.produce(index, batch(b"a")).with_acks(0)));
     client.write(&frames.concat());
-    assert_eq!(client.rest(), []);
+    assert_eq!(client.rest(), b"");
     assert_eq!(topic.end(&mut node.client(), 0), 1);
 }
 
@@ -117,7 +117,7 @@ fn a_client_that_has_finished_sending_still_gets_its_replies() {
     client.send(1, &metadata(&[]));
     client.stream.shutdown(Shutdown::Write).unwrap();
     assert_eq!(client.receive::<MetadataRequest>(1).brokers.len(), 1);
-    assert_eq!(client.rest(), []);
+    assert_eq!(client.rest(), b"");
 }
 
 #[test]
@@ -142,7 +142,7 @@ fn garbage_closes_only_its_own_connection_and_after_earlier_replies() {
             [client.frame(1, &metadata(&[])), bytes.clone(), client.frame(1, &metadata(&["late"]))];
         client.write(&frames.concat());
         client.receive::<MetadataRequest>(1);
-        assert_eq!(client.rest(), []);
+        assert_eq!(client.rest(), b"");
     }
     assert_eq!(node.stats().faulted_connections, garbage.len() as u64);
     assert_eq!(bystander.call(0, &metadata(&[])).topics, []);
@@ -165,7 +165,7 @@ fn a_newer_api_versions_request_is_told_our_range() {
 fn connections_beyond_the_limit_are_refused_until_one_leaves() {
     let node = Node::start(&[("max.connections", "1")]);
     let first = greeted(&node);
-    assert_eq!(node.client().rest(), []);
+    assert_eq!(node.client().rest(), b"");
     assert_eq!((node.stats().refused_connections, node.stats().open_connections), (1, 1));
     drop(first);
     node.until(|stats| stats.open_connections == 0);
@@ -173,9 +173,25 @@ fn connections_beyond_the_limit_are_refused_until_one_leaves() {
 }
 
 #[test]
+fn an_address_is_held_to_its_own_limit_or_else_to_the_common_one() {
+    for (overrides, limit) in [("10.0.0.1:5", 1), ("10.0.0.1:5,127.0.0.1:2", 2)] {
+        let node = Node::start(&[
+            ("max.connections.per.ip", "1"),
+            ("max.connections.per.ip.overrides", overrides),
+        ]);
+        let mut seated: Vec<_> = (0..limit).map(|_| greeted(&node)).collect();
+        assert_eq!(node.client().rest(), b"");
+        assert_eq!((node.stats().refused_by_address, node.stats().refused_connections), (1, 0));
+        seated.pop();
+        node.until(|stats| stats.open_connections < limit);
+        greeted(&node);
+    }
+}
+
+#[test]
 fn an_idle_connection_is_closed_without_blame() {
     let node = Node::start(&[("connections.max.idle.ms", "50")]);
-    assert_eq!(node.client().rest(), []);
+    assert_eq!(node.client().rest(), b"");
     assert_eq!(node.stats().faulted_connections, 0);
 }
 

@@ -39,6 +39,9 @@ fn play_scenarios(client: &mut Client) -> Frames {
     let all = [cluster::SCENARIOS, configs::SCENARIOS, consumers::SCENARIOS, fetch::SCENARIOS];
     let all = all.into_iter().chain([groups::SCENARIOS, records::SCENARIOS, topics::SCENARIOS]);
     let all = all.chain([
+        crate::acls::SCENARIOS,
+        crate::users::SCENARIOS,
+        crate::sasl::SCENARIOS,
         transactions::SCENARIOS,
         transactions::reading::SCENARIOS,
         transactions::operating::SCENARIOS,

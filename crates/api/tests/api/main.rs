@@ -1,5 +1,7 @@
 //! Drives a real one-node broker through its door, over loopback.
 
+mod access;
+mod acls;
 mod client;
 mod cluster;
 mod configs;
@@ -13,8 +15,10 @@ mod memory;
 mod node;
 mod records;
 mod requests;
+mod sasl;
 mod topics;
 mod transactions;
+mod users;
 
 /// Makes a test of each scenario, and lists them all for the tests of coverage.
 #[macro_export]

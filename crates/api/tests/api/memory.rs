@@ -44,7 +44,7 @@ fn a_stalled_frame_makes_way_for_a_client_that_needs_its_memory() {
     let began = std::time::Instant::now();
     assert_eq!(topic.append(client, 0, &[0; 20 * KIB]), 0);
     assert!(began.elapsed().as_secs() < 9, "it waited for the whole read timeout");
-    assert_eq!(stalled.rest(), []);
+    assert_eq!(stalled.rest(), b"");
 }
 
 #[test]

@@ -7,10 +7,10 @@ use std::sync::{Arc, Once};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant, SystemTime};
 
-use carril_api::{Door, bind};
+use carril_api::{Door, Entrance, bind};
 use carril_broker::{Broker, ClientStats, Environment, Network, Stream};
 use carril_disk::{Disk, OsDisk};
-use carril_metadata::settings::Startup;
+use carril_metadata::settings::{Endpoint, Startup};
 use carril_metadata::{Address, Listener};
 use carril_wire::Timestamp;
 use futures_util::future::BoxFuture;
@@ -27,7 +27,9 @@ pub const PATIENCE: Duration = Duration::from_secs(30);
 static PANICKED: Mutex<Vec<thread::ThreadId>> = Mutex::new(Vec::new());
 
 pub struct Node {
+    /// That of the first listener.
     pub address: SocketAddr,
+    addresses: BTreeMap<String, SocketAddr>,
     door: Door,
     broker: Arc<Broker>,
     threads: Vec<Thread>,
@@ -51,15 +53,26 @@ impl Node {
         Self::unready(&[], Some(disk)).ready()
     }
 
+    /// Each listener is `NAME=PROTOCOL`, without TLS.
+    pub fn with_listeners(listeners: &[&str], settings: &[(&str, &str)]) -> Self {
+        let names = listeners.iter().map(|each| each.split_once('=').unwrap().0);
+        let addresses: Vec<_> = names.map(|name| format!("{name}://127.0.0.1:0")).collect();
+        let (addresses, protocols) = (addresses.join(","), listeners.join(",").replace('=', ":"));
+        let own = [("listeners", &*addresses), ("listener.security.protocol.map", &*protocols)];
+        Self::start(&[&own, settings].concat())
+    }
+
     pub fn unready(settings: &[(&str, &str)], disk: Option<Arc<dyn Disk>>) -> Self {
         let (folder, threads) =
             (TempDir::new().unwrap(), Vec::from([(); 3].map(|()| Thread::new())));
         let (control, data) =
             (&threads[0].handle, threads[1..].iter().map(|each| each.handle.clone()));
-        let listeners = bind(&"127.0.0.1:0".parse().unwrap()).unwrap();
-        let address = listeners[0].local_addr().unwrap();
-        let listener =
-            Listener { name: "PLAINTEXT".into(), address: address.to_string().parse().unwrap() };
+        let startup = startup(&folder, settings);
+        let entrances: Vec<_> = startup.settings().endpoints().into_iter().map(entrance).collect();
+        let bound =
+            entrances.iter().map(|it| (it.name.clone(), it.sockets[0].local_addr().unwrap()));
+        let (listeners, addresses): (Vec<_>, BTreeMap<_, _>) =
+            (bound.clone().map(advertised).collect(), bound.collect());
         let disk = disk.unwrap_or_else(|| Arc::new(OsDisk::new(control.clone())));
         let environment = Environment {
             quorum_disk: disk.clone(),
@@ -71,15 +84,19 @@ impl Node {
             data: data.clone().collect(),
             open_files: 64,
         };
-        let peer = Some(listener.address.clone());
-        let start = Broker::start(startup(&folder, settings), vec![listener], peer, environment);
-        let broker = control.block_on(start).unwrap();
-        let door = Door::open(broker.clone(), listeners, data.collect(), usize::MAX);
-        Self { address, door, broker, threads, _folder: folder }
+        let (address, peer) = (addresses[&listeners[0].name], Some(listeners[0].address.clone()));
+        let broker =
+            control.block_on(Broker::start(startup, listeners, peer, environment)).unwrap();
+        let door = Door::open(broker.clone(), entrances, data.collect(), usize::MAX);
+        Self { address, addresses, door, broker, threads, _folder: folder }
     }
 
     pub fn client(&self) -> Client {
         Client::connect(self.address)
+    }
+
+    pub fn client_on(&self, listener: &str) -> Client {
+        Client::connect(self.addresses[listener])
     }
 
     pub fn stats(&self) -> ClientStats {
@@ -142,6 +159,19 @@ pub fn eventually(mut condition: impl FnMut() -> bool) {
 
 pub fn now() -> i64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64
+}
+
+fn entrance(Endpoint { name, mechanisms, .. }: Endpoint) -> Entrance {
+    Entrance {
+        name,
+        sockets: bind(&"127.0.0.1:0".parse().unwrap()).unwrap(),
+        tls: None,
+        mechanisms,
+    }
+}
+
+fn advertised((name, address): (String, SocketAddr)) -> Listener {
+    Listener { name, address: address.to_string().parse().unwrap() }
 }
 
 fn startup(folder: &TempDir, settings: &[(&str, &str)]) -> Startup {

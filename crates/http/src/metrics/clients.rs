@@ -1,6 +1,6 @@
 //! Metrics of Kafka clients' requests and connections.
 
-use carril_broker::{ApiStats, LATENCY_BOUNDS};
+use carril_broker::{ApiStats, LATENCY_BOUNDS, ListenerStats};
 
 use super::family::Kind::{Counter, Gauge, Histogram};
 use super::family::{Family, Sample, single};
@@ -19,6 +19,13 @@ pub(super) const FAMILIES: &[Family] = &[
         labels: &["api", "error"],
         help: "Error codes in replies, by Kafka's name. A reply may hold one per partition.",
         samples: |s| Box::new(s.clients.apis.iter().flat_map(errors)),
+    },
+    Family {
+        name: "carril_denials_total",
+        kind: Counter,
+        labels: &[],
+        help: "Operations that the ACLs did not allow, on Kafka listeners and over HTTP.",
+        samples: |s| single(s.node.denials),
     },
     Family {
         name: "carril_request_duration_seconds",
@@ -42,11 +49,40 @@ pub(super) const FAMILIES: &[Family] = &[
         samples: |s| single(s.clients.refused_connections),
     },
     Family {
+        name: "carril_connections_refused_per_ip_total",
+        kind: Counter,
+        labels: &[],
+        help: "Connections turned away at max.connections.per.ip.",
+        samples: |s| single(s.clients.refused_by_address),
+    },
+    Family {
+        name: "carril_connections_displaced_total",
+        kind: Counter,
+        labels: &[],
+        help: "Connections closed at max.connections to make room, since they had not authenticated.",
+        samples: |s| single(s.clients.displaced_connections),
+    },
+    Family {
         name: "carril_connections_faulted_total",
         kind: Counter,
         labels: &[],
         help: "Connections closed for a client's fault, such as a malformed request.",
         samples: |s| single(s.clients.faulted_connections),
+    },
+    Family {
+        name: "carril_authentications_total",
+        kind: Counter,
+        labels: &["listener", "outcome"],
+        help: "On listeners with TLS or SASL: succeeded, renewed, refused, tls_failed, out_of_turn, \
+               timed_out, unavailable, and sessions that were used after they had expired.",
+        samples: |s| Box::new(s.clients.listeners.iter().flat_map(authentications)),
+    },
+    Family {
+        name: "carril_tls_certificate_expiry_timestamp_seconds",
+        kind: Gauge,
+        labels: &["listener"],
+        help: "When the certificate of a listener for Kafka clients expires.",
+        samples: |s| Box::new(s.clients.listeners.iter().filter_map(certificate_expiry)),
     },
     Family {
         name: "carril_request_memory_bytes",
@@ -70,6 +106,15 @@ fn requests(api: &ApiStats) -> Sample<'_> {
 
 fn errors(api: &ApiStats) -> impl Iterator<Item = Sample<'_>> {
     api.errors.iter().map(|(code, n)| Sample::new([api.name.into(), code.as_str().into()], *n))
+}
+
+fn authentications(listener: &ListenerStats) -> impl Iterator<Item = Sample<'_>> {
+    let name = listener.name.as_str().into();
+    listener.authentications.iter().map(move |&(how, count)| Sample::new([name, how.into()], count))
+}
+
+fn certificate_expiry(listener: &ListenerStats) -> Option<Sample<'_>> {
+    Some(Sample::new([listener.name.as_str().into()], listener.certificate_expiry?))
 }
 
 /// Most APIs are never called on a given node, and their buckets would be most of a small page.

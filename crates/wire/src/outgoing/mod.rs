@@ -7,7 +7,7 @@ mod tests;
 use std::collections::VecDeque;
 use std::io::IoSlice;
 
-use bytes::{Buf, Bytes};
+use bytes::{Buf, BufMut, Bytes};
 use kafka_protocol::messages::ResponseHeader;
 use kafka_protocol::protocol::Encodable;
 
@@ -76,6 +76,14 @@ impl Outgoing {
             encoded
                 .and_then(|()| response.encode(splicer, version))
                 .map_err(|why| Unencodable(why.to_string()))
+        })
+    }
+
+    /// Queues bytes with only their length before them, as SASL's were before it had an API.
+    pub fn push_bare(&mut self, bytes: &[u8]) -> Result<(), Unencodable> {
+        self.frame(&[], |splicer| {
+            splicer.put_slice(bytes);
+            Ok(())
         })
     }
 
