@@ -233,4 +233,35 @@ shapes! {
         TEXT, I32, I32, UUID, array::<add_raft_voter_request::Listener>(&[TEXT, TEXT, I16]),
     ];
     RemoveRaftVoterRequest = [TEXT, I32, UUID];
+
+    // Security.
+
+    SaslHandshakeRequest = [TEXT];
+    SaslAuthenticateRequest = [DATA];
+    DescribeAclsRequest = [I8, TEXT, I8, TEXT, TEXT, I8, I8];
+    CreateAclsRequest = [
+        array::<create_acls_request::AclCreation>(&[I8, TEXT, I8, TEXT, TEXT, I8, I8]),
+    ];
+    DeleteAclsRequest = [
+        array::<delete_acls_request::DeleteAclsFilter>(&[I8, TEXT, I8, TEXT, TEXT, I8, I8]),
+    ];
+    DescribeClientQuotasRequest = [
+        array::<describe_client_quotas_request::ComponentData>(&[TEXT, I8, TEXT]), BOOL,
+    ];
+    AlterClientQuotasRequest = [
+        array::<alter_client_quotas_request::EntryData>(&[
+            array::<alter_client_quotas_request::EntityData>(&[TEXT, TEXT]),
+            array::<alter_client_quotas_request::OpData>(&[TEXT, F64, BOOL]),
+        ]),
+        BOOL,
+    ];
+    DescribeUserScramCredentialsRequest = [
+        array::<describe_user_scram_credentials_request::UserName>(&[TEXT]),
+    ];
+    AlterUserScramCredentialsRequest = [
+        array::<alter_user_scram_credentials_request::ScramCredentialDeletion>(&[TEXT, I8]),
+        array::<alter_user_scram_credentials_request::ScramCredentialUpsertion>(&[
+            TEXT, I8, I32, DATA, DATA,
+        ]),
+    ];
 }

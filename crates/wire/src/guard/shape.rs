@@ -38,6 +38,7 @@ pub(super) const I8: Field = Field::new(Kind::Fixed(1));
 pub(super) const I16: Field = Field::new(Kind::Fixed(2));
 pub(super) const I32: Field = Field::new(Kind::Fixed(4));
 pub(super) const I64: Field = Field::new(Kind::Fixed(8));
+pub(super) const F64: Field = Field::new(Kind::Fixed(8));
 pub(super) const UUID: Field = Field::new(Kind::Fixed(16));
 pub(super) const TEXT: Field = Field::new(Kind::Text);
 pub(super) const DATA: Field = Field::new(Kind::Data);
