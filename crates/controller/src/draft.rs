@@ -136,6 +136,10 @@ impl<'a> Draft<'a> {
                 self.amend_feed(call);
                 Ok(O::AmendFeed(()))
             }
+            C::CreateAcl(call) => self.create_acl(call).map(O::CreateAcl),
+            C::DeleteAcls(call) => Ok(O::DeleteAcls(self.delete_acls(&call))),
+            C::AlterUser(call) => self.alter_user(call).map(O::AlterUser),
+            C::AlterQuota(call) => self.alter_quota(call).map(O::AlterQuota),
         }
     }
 

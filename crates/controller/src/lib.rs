@@ -3,6 +3,7 @@
 //! A [`Draft`] starts from the committed image, decides a batch of [`Command`]s and yields one
 //! change to propose. It knows nothing of Raft, sockets or the clock.
 
+mod access;
 mod balance;
 mod command;
 mod configs;
@@ -25,6 +26,7 @@ mod routes;
 mod topics;
 mod transition;
 
+pub use access::MAX_CLIENT_NAME_BYTES;
 pub use command::*;
 pub use draft::{Draft, Outdated};
 pub use elections::displaced;

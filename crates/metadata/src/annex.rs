@@ -8,6 +8,7 @@ use std::sync::Arc;
 use carril_wire::{NodeId, PartitionId, TopicId};
 use imbl::OrdMap;
 
+use crate::access::Access;
 use crate::{Duty, Feed, History, Overrides, Record, Route};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,6 +21,7 @@ pub(crate) struct Annex {
     /// By their targets, as are the feeds.
     pub routes: OrdMap<TopicId, Arc<Route>>,
     pub feeds: OrdMap<TopicId, OrdMap<i32, Arc<Feed>>>,
+    pub access: Access,
 }
 
 impl Annex {
@@ -36,6 +38,7 @@ impl Annex {
             .chain(history)
             .chain(logs)
             .chain(self.routing())
+            .chain(self.access.records())
             .collect()
     }
 

@@ -6,6 +6,7 @@ use carril_wire::{ClusterId, LeaderEpoch, NodeId, PartitionId, ProducerId, Topic
 use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet, Vector};
 
+use crate::access::{Acls, Credential, Credentials, Quota, QuotaEntity, ScramMechanism};
 use crate::annex::{Annex, set};
 use crate::record::{encode, format_of, open};
 use crate::{
@@ -163,6 +164,43 @@ impl Image {
         feed.map_or(&NEW_FEED, Arc::as_ref)
     }
 
+    pub fn acls(&self) -> &Acls {
+        &self.annex.access.acls
+    }
+
+    /// Every user that has credentials, by name.
+    pub fn users(&self) -> impl ExactSizeIterator<Item = (&str, &Credentials)> {
+        self.annex.access.users.iter().map(|(name, all)| (name.as_str(), all.as_ref()))
+    }
+
+    pub fn user(&self, name: &str) -> Option<&Credentials> {
+        self.annex.access.users.get(name).map(Arc::as_ref)
+    }
+
+    pub fn credential(&self, user: &str, mechanism: ScramMechanism) -> Option<&Credential> {
+        self.user(user)?.get(&mechanism)
+    }
+
+    /// A secret that all nodes share, once there has been a user.
+    pub fn salt_key(&self) -> Option<&[u8; 32]> {
+        self.annex.access.salt_key.as_ref().map(|key| &key.0)
+    }
+
+    /// Every entity that has limits.
+    pub fn quotas(&self) -> impl ExactSizeIterator<Item = (&QuotaEntity, &Quota)> {
+        self.annex.access.quotas.iter().map(|(entity, quota)| (entity, quota.as_ref()))
+    }
+
+    /// The limits that are set for exactly this entity.
+    pub fn quota(&self, entity: &QuotaEntity) -> Option<&Quota> {
+        self.annex.access.quotas.get(entity).map(Arc::as_ref)
+    }
+
+    /// Whether a quota has changed, found without looking at the others.
+    pub fn has_other_quotas(&self, earlier: &Self) -> bool {
+        earlier.annex.access.quotas.diff(&self.annex.access.quotas).next().is_some()
+    }
+
     pub fn history(&self) -> &History {
         &self.annex.history
     }
@@ -218,6 +256,15 @@ impl Image {
             }
             Record::Feed(target, index, feed) => {
                 self.annex.feeds.entry(target).or_default().insert(index, feed.into());
+            }
+            Record::AclCreated(acl) => self.annex.access.acls.insert(acl),
+            Record::AclDeleted(acl) => self.annex.access.acls.remove(&acl),
+            Record::User(name, all) => {
+                set(&mut self.annex.access.users, name, (!all.is_empty()).then(|| all.into()));
+            }
+            Record::SaltKey(key) => self.annex.access.salt_key = Some(key),
+            Record::Quota(entity, all) => {
+                set(&mut self.annex.access.quotas, entity, (!all.is_empty()).then(|| all.into()));
             }
         }
     }

@@ -3,6 +3,7 @@
 //!
 //! It does not know who decides on a record, or why.
 
+pub mod access;
 mod annex;
 mod decision;
 mod history;

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use carril_wire::{ClusterId, NodeId, PartitionId, ProducerId, TopicId};
 use serde::{Deserialize, Serialize};
 
+use crate::access::{Acl, Credentials, Quota, QuotaEntity, SaltKey};
 use crate::{Decision, Duty, Feed, Measurement, Node, Partition, Route};
 
 /// The newest format that this release reads.
@@ -58,6 +59,14 @@ pub enum Record {
     RouteDeleted(TopicId),
     /// Replaces the state of the route into this topic, for one partition of its source.
     Feed(TopicId, i32, Box<Feed>),
+    AclCreated(Acl),
+    AclDeleted(Acl),
+    /// Replaces all of a user's credentials. Without any, the user is gone.
+    User(String, Credentials),
+    /// Replaces all of an entity's limits.
+    Quota(QuotaEntity, Quota),
+    /// Comes with the first user, and never again.
+    SaltKey(SaltKey),
 }
 
 impl Record {
@@ -77,7 +86,15 @@ impl Record {
             | Self::Moving(..)
             | Self::Decided(..)
             | Self::Measured(..) => 2,
-            Self::LogsUpgraded | Self::Route(_) | Self::RouteDeleted(_) | Self::Feed(..) => 3,
+            Self::LogsUpgraded
+            | Self::Route(_)
+            | Self::RouteDeleted(_)
+            | Self::Feed(..)
+            | Self::AclCreated(_)
+            | Self::AclDeleted(_)
+            | Self::User(..)
+            | Self::Quota(..)
+            | Self::SaltKey(_) => 3,
         }
     }
 }

@@ -3,6 +3,7 @@
 //! Any node forwards commands, in a positional encoding: a type here never changes, and a new
 //! command goes last in the table.
 
+mod access;
 mod admin;
 mod balance;
 mod cluster;
@@ -11,9 +12,11 @@ mod routes;
 use std::ops::Range;
 
 use carril_metadata::TRANSACTIONS_TOPIC;
+use carril_metadata::access::Acl;
 use carril_wire::{ProducerId, TopicId};
 use serde::{Deserialize, Serialize};
 
+pub use access::*;
 pub use admin::*;
 pub use balance::*;
 pub use cluster::*;
@@ -91,6 +94,10 @@ calls! {
     AlterRoute -> (),
     DeleteRoute -> (),
     AmendFeed -> (),
+    CreateAcl -> (),
+    DeleteAcls -> Vec<Acl>,
+    AlterUser -> (),
+    AlterQuota -> (),
 }
 
 impl Command {
@@ -101,7 +108,11 @@ impl Command {
             | Self::CreateRoute(_)
             | Self::AlterRoute(_)
             | Self::DeleteRoute(_)
-            | Self::AmendFeed(_) => 3,
+            | Self::AmendFeed(_)
+            | Self::CreateAcl(_)
+            | Self::DeleteAcls(_)
+            | Self::AlterUser(_)
+            | Self::AlterQuota(_) => 3,
             Self::CreateTopic(call) if call.name == TRANSACTIONS_TOPIC => 3,
             Self::Note(_)
             | Self::Measure(_)

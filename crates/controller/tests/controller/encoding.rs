@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 
 use carril_controller::*;
+use carril_metadata::access::{AclFilter, Pattern, PatternFilter, QuotaKind, ScramMechanism};
 use carril_metadata::settings::Operation;
 use carril_metadata::{
     Checkpoint, Duty, Measurement, Node, NodeState, Pause, RouteMode, RouteStart,
@@ -11,6 +12,7 @@ use carril_wire::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::access;
 use crate::cluster::*;
 
 const NODE: NodeId = NodeId(1);
@@ -138,4 +140,24 @@ fn commands_about_routes_keep_their_bytes() {
     check(floors.map(|to| to(Checkpoint::default())), "01 00 00 00 02 00 00 00 03 00 00 00");
     check(Amendment::Pause(Pause::Operator), "04 00");
     check(Outcome::CreateRoute(id()), "18 ID");
+}
+
+#[test]
+fn commands_about_access_keep_their_bytes() {
+    let acl = || access::acl("t");
+    let bytes = "00 01 74 00 03 55 3a 61 01 2a 01 01";
+    command(CreateAcl(acl()), &format!("1c {bytes}"));
+    command(
+        DeleteAcls(acl().into()),
+        "1d 01 00 01 01 74 02 00 01 03 55 3a 61 01 01 2a 01 01 01 01",
+    );
+    command(DeleteAcls(AclFilter::default()), "1d 00 00 00 00 00 00 00");
+    check([PatternFilter::Match, PatternFilter::Only(Pattern::Prefixed)], "01 02 01");
+    check(Outcome::DeleteAcls(vec![acl()]), &format!("1d 01 {bytes}"));
+    let alter = access::alter("u", [(ScramMechanism::Sha512, None)]);
+    command(alter, &format!("1e 01 75 01 01 00{}", " 07".repeat(32)));
+    let remove = vec![QuotaKind::Request];
+    let quota = AlterQuota { remove, validate_only: true, ..access::limit("u", 2.0) };
+    command(quota, "1f 01 01 01 75 00 01 00 80 80 80 80 80 80 80 80 40 01 02 01");
+    check([Outcome::CreateAcl(()), Outcome::AlterUser(()), Outcome::AlterQuota(())], "1c 1e 1f");
 }

@@ -1,5 +1,6 @@
 //! The controller, driven through its public interface.
 
+mod access;
 mod cluster;
 mod configs;
 mod elections;

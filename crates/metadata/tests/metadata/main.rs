@@ -1,5 +1,6 @@
 //! The crate through its public interface.
 
+mod access;
 mod address;
 mod altering;
 mod describing;
