@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use carril_metadata::Image;
 use carril_metadata::settings::{ReplicaSelector, Settings};
+use carril_security::Authorizer;
 use carril_wire::{ErrorCode, NodeId, Offset, PartitionId};
 use imbl::OrdMap;
 
@@ -14,6 +15,8 @@ use crate::Replica;
 pub struct View {
     pub image: Arc<Image>,
     pub settings: Arc<Settings>,
+    /// Decides by the ACLs of `image`.
+    pub authorizer: Authorizer,
     /// Whether `image` has this run's registration. Until then it may be old, and the node neither
     /// leads nor follows.
     pub is_current: bool,
