@@ -24,13 +24,31 @@ pub(super) async fn decide<C: Command<Answer: Send> + Send + 'static>(
     timeout: Duration,
     commands: Vec<Result<C, Refusal>>,
 ) -> Vec<Result<C::Answer, Refusal>> {
-    let deadline = Instant::now() + timeout;
-    in_waves(commands, |command| {
-        let asked = command.and_then(|command| match deadline - Instant::now() {
-            Duration::ZERO => Err(ErrorCode::RequestTimedOut.into()),
-            left => Ok(call.broker().admin(command, left)),
-        });
-        async move { asked?.await }
-    })
-    .await
+    Deadline::after(timeout).for_each(commands, |it, left| call.broker().admin(it, left)).await
+}
+
+/// When a request's time is up.
+#[derive(Clone, Copy)]
+pub(super) struct Deadline(Instant);
+
+impl Deadline {
+    pub fn after(timeout: Duration) -> Self {
+        Self(Instant::now() + timeout)
+    }
+
+    /// Starts each entry that has not been refused, with the time that is left.
+    pub async fn for_each<E, T, F: Future<Output = Result<T, Refusal>>>(
+        self,
+        entries: Vec<Result<E, Refusal>>,
+        start: impl Fn(E, Duration) -> F,
+    ) -> Vec<Result<T, Refusal>> {
+        in_waves(entries, |entry| {
+            let asked = entry.and_then(|entry| match self.0 - Instant::now() {
+                Duration::ZERO => Err(ErrorCode::RequestTimedOut.into()),
+                left => Ok(start(entry, left)),
+            });
+            async move { asked?.await }
+        })
+        .await
+    }
 }
