@@ -48,13 +48,18 @@ def produce_request(
 
 
 def fetch_request(
-    topic: str, offset: int, partition: int = 0, wait_ms: int = 0, max_bytes: int = 1 << 20
+    topic: str,
+    offset: int,
+    partition: int = 0,
+    wait_ms: int = 0,
+    max_bytes: int = 1 << 20,
+    version: int = 12,
 ) -> Any:
     kind = FetchRequest.FetchTopic
     wanted = kind.FetchPartition(
         partition=partition, fetch_offset=offset, partition_max_bytes=max_bytes
     )
-    return FetchRequest[12](
+    return FetchRequest[version](
         max_wait_ms=wait_ms, min_bytes=1, topics=[kind(topic=topic, partitions=[wanted])]
     )
 

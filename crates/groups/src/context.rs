@@ -2,19 +2,21 @@
 
 use carril_wire::{ErrorCode, Refusal, Timestamp};
 
-use crate::{Config, Metadata, Outbox, Record, Reply, Ticket, Timings};
+use crate::{Cause, Config, Metadata, Outbox, Record, Reply, Ticket, Timings, Trigger};
 
 pub struct Context<'a> {
     pub group_id: &'a str,
     pub now: Timestamp,
     pub config: &'a Config,
     pub metadata: &'a dyn Metadata,
-    /// Rises when a topic is created, grown or deleted.
+    /// Rises when a topic is created, grown or deleted, and when the ACLs change.
     pub topic_changes: u64,
     /// What all other groups of this coordinator hold.
     pub others: Usage,
     pub rng: &'a mut fastrand::Rng,
     pub out: &'a mut Outbox,
+    /// Set if the step has given the group a reason to rebalance.
+    pub trigger: Option<Trigger>,
 }
 
 impl Context<'_> {
@@ -35,8 +37,17 @@ impl Context<'_> {
         &mut self,
         step: impl FnOnce(&mut Self) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
-        let written = self.out.records.len();
-        step(self).inspect_err(|_| self.out.records.truncate(written))
+        let (written, trigger) = (self.out.records.len(), self.trigger.clone());
+        step(self).inspect_err(|_| {
+            self.out.records.truncate(written);
+            self.trigger = trigger;
+        })
+    }
+
+    /// Names the cause of a rebalance, with a member's id and client id. The first of a step counts.
+    pub fn blame(&mut self, cause: Cause, member: Option<(&str, &str)>) {
+        let member = || member.map(|(id, client)| (id.to_owned(), client.to_owned()));
+        self.trigger.get_or_insert_with(|| Trigger { cause, member: member() });
     }
 
     pub fn timings(&self) -> Timings {

@@ -178,6 +178,11 @@ impl Coordinator {
         self.topic_changes += 1;
     }
 
+    /// Notes that members may see other topics than before. Groups look into it in the same way.
+    pub fn acls_changed(&mut self) {
+        self.topic_changes += 1;
+    }
+
     /// Lowered bounds apply to later requests; nothing is evicted.
     pub fn set_config(&mut self, config: Config) {
         self.config = config;
@@ -282,14 +287,14 @@ impl Coordinator {
     /// Runs a step on a group, if it exists.
     fn visit(&mut self, id: &str, metadata: &dyn Metadata, out: &mut Outbox, step: impl Step) {
         let Some((id, mut group)) = self.take(id) else { return };
-        step(&mut group, &mut self.context(&id, metadata, out));
+        group.run(step, &mut self.context(&id, metadata, out));
         self.put_unless(Group::is_deleted, id, group);
     }
 
     /// Runs a step on a blank group, and keeps the group only if that left something in it.
     fn found(&mut self, id: &str, metadata: &dyn Metadata, out: &mut Outbox, step: impl Step) {
         let (id, mut group) = blank(id);
-        step(&mut group, &mut self.context(&id, metadata, out));
+        group.run(step, &mut self.context(&id, metadata, out));
         if self.groups.is_empty() {
             self.last_retention_check = self.now;
         }
@@ -304,7 +309,7 @@ impl Coordinator {
     ) -> Context<'a> {
         let Self { now, config, usage, rng, topic_changes, .. } = self;
         let (now, topic_changes, others) = (*now, *topic_changes, *usage);
-        Context { group_id, now, config, metadata, topic_changes, others, rng, out }
+        Context { group_id, now, config, metadata, topic_changes, others, rng, out, trigger: None }
     }
 
     /// A group changes only between `take` and `put`, which keeps `usage` and `timers` exact.

@@ -9,6 +9,7 @@ use kafka_protocol::protocol::Request;
 
 use super::fields::size;
 use super::{APIS, Api};
+use crate::access::Rule;
 use crate::call::{Answer, Call, Handler};
 
 /// A feature's name and its only level, which no operator has to set.
@@ -21,6 +22,7 @@ const TRANSACTIONS: Feature = ("transaction.version", 2);
 
 impl Handler for ApiVersionsRequest {
     const NAME: &str = "ApiVersions";
+    const ACCESS: Rule<Self> = Rule::Open;
 
     async fn serve(self, call: Call) -> Answer<Self> {
         // Of what several nodes say, a client keeps the features with the highest epoch.

@@ -10,10 +10,7 @@ use kafka_protocol::protocol::StrBytes;
 /// A message may quote a client's text, and must still fit the strings of older versions.
 const MAX_MESSAGE_BYTES: usize = 1024;
 
-/// Sets of ACL operations, as bits numbered by Kafka. Without an authorizer all are allowed.
-pub(super) const TOPIC_OPERATIONS: i32 = 0b0_1101_1111_1000;
-pub(super) const GROUP_OPERATIONS: i32 = 0b0_1101_0100_1000;
-pub(super) const CLUSTER_OPERATIONS: i32 = 0b1_1111_1010_0000;
+/// In the place of a set of authorized operations.
 pub(super) const OPERATIONS_NOT_ASKED: i32 = i32::MIN;
 
 /// A reason for which a request, or a part of it, was not served.

@@ -11,6 +11,7 @@ use kafka_protocol::protocol::StrBytes;
 use uuid::Uuid;
 
 use super::fields::text;
+use crate::access::{Access, Operation, Resource};
 
 /// A topic, or the code for each of its partitions.
 pub(super) type Found<'a> = Result<&'a Arc<Topic>, ErrorCode>;
@@ -23,12 +24,23 @@ pub(super) struct Endpoint {
     pub rack: Option<StrBytes>,
 }
 
-/// A node that is catching up cannot say that a topic does not exist.
-pub(super) fn topic<'a>(view: &'a View, name: &str) -> Found<'a> {
+/// A caller who is denied the operation does not learn whether the topic exists.
+pub(super) fn topic<'a>(access: &'a Access, operation: Operation, name: &str) -> Found<'a> {
+    access.require(operation, Resource::Topic(name))?;
+    cleared_topic(&access.view, name)
+}
+
+pub(super) fn topic_by_id<'a>(access: &'a Access, operation: Operation, id: Uuid) -> Found<'a> {
+    let topic = cleared_topic_by_id(&access.view, id)?;
+    access.require(operation, Resource::Topic(&topic.name)).map(|()| topic)
+}
+
+/// For a caller who has passed another check that covers this topic.
+pub(super) fn cleared_topic<'a>(view: &'a View, name: &str) -> Found<'a> {
     current(view)?.image.topic_named(name).ok_or(ErrorCode::UnknownTopicOrPartition)
 }
 
-pub(super) fn topic_by_id(view: &View, id: Uuid) -> Found<'_> {
+pub(super) fn cleared_topic_by_id(view: &View, id: Uuid) -> Found<'_> {
     current(view)?.image.topic(TopicId(id)).ok_or(ErrorCode::UnknownTopicId)
 }
 
@@ -62,10 +74,14 @@ pub(super) fn leader_hint(
 }
 
 /// The nodes that hints have named, each once.
-pub(super) fn hinted(view: &View, leaders: impl Iterator<Item = BrokerId>) -> Vec<Endpoint> {
+pub(super) fn hinted(
+    view: &View,
+    listener: &str,
+    leaders: impl Iterator<Item = BrokerId>,
+) -> Vec<Endpoint> {
     let leaders = leaders.filter_map(|leader| NodeId::from_wire(leader.0));
     let leaders: BTreeSet<_> = leaders.collect();
-    leaders.into_iter().filter_map(|id| endpoint(view.image.node(id)?)).collect()
+    leaders.into_iter().filter_map(|id| endpoint(view.image.node(id)?, listener)).collect()
 }
 
 /// The nodes that clients are told of. This node is always among them, as it is now.
@@ -82,13 +98,19 @@ pub(super) fn is_live(view: &View, id: NodeId) -> bool {
 }
 
 /// Admin clients wait for a controller that they can reach, and any node forwards for them.
-pub(super) fn controller(broker: &Broker, view: &View) -> BrokerId {
-    let controller = broker.controller().filter(|id| view.image.is_active(*id));
+pub(super) fn controller(broker: &Broker, view: &View, listener: &str) -> BrokerId {
+    let is_reached = |id: &NodeId| view.image.is_active(*id) && listens(view, *id, listener);
+    let controller = broker.controller().filter(is_reached);
     BrokerId(controller.unwrap_or(broker.me().id).0)
 }
 
-pub(super) fn endpoint(node: &Node) -> Option<Endpoint> {
-    let address = &node.listeners.first()?.address;
+pub(super) fn listens(view: &View, id: NodeId, listener: &str) -> bool {
+    view.image.node(id).is_some_and(|node| node.listeners.iter().any(|it| it.name == listener))
+}
+
+/// `None` if the node has no listener of the name by which the client came.
+pub(super) fn endpoint(node: &Node, listener: &str) -> Option<Endpoint> {
+    let address = &node.listeners.iter().find(|it| it.name == listener)?.address;
     Some(Endpoint {
         id: BrokerId(node.id.0),
         host: text(&address.host),
@@ -97,6 +119,7 @@ pub(super) fn endpoint(node: &Node) -> Option<Endpoint> {
     })
 }
 
+/// A node that is catching up cannot say that a topic does not exist.
 fn current(view: &View) -> Result<&View, ErrorCode> {
     if view.is_current { Ok(view) } else { Err(ErrorCode::LeaderNotAvailable) }
 }

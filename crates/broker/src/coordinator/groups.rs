@@ -59,6 +59,7 @@ impl Core for Groups {
             }
         });
         replay.await?;
+        broker.group_watch.stirred.notify_one();
         let (around, mut out) = (Surroundings { broker, view }, Outbox::default());
         core.loaded(around.broker.services.clock.steady(), &around, &mut out);
         Ok(Self { around, core, out, open: BTreeMap::new(), tickets: 0 })
@@ -67,6 +68,9 @@ impl Core for Groups {
     fn adopt(&mut self, view: Arc<View>) {
         let earlier = std::mem::replace(&mut self.around.view, view);
         self.core.set_config(config(&self.around.view));
+        if self.around.view.authorizer.generation() != earlier.authorizer.generation() {
+            self.core.acls_changed();
+        }
         let image = &self.around.view.image;
         let size = |image: &Image, id| image.topic(id).map(|topic| topic.partitions.len());
         let changed = image.changed_topics(&earlier.image);
@@ -114,6 +118,9 @@ impl Core for Groups {
 
     async fn flush(&mut self, journal: &mut Journal<Answer>) -> Result<(), Refusal> {
         journal.write(self.take_records()).await?;
+        for (group, event) in self.out.rebalances.drain(..) {
+            self.around.broker.note_rebalancing(&group, event);
+        }
         let replies = self.out.replies.drain(..);
         journal.hold(replies.filter_map(|(ticket, it)| Some((self.open.remove(&ticket)?, it))));
         Ok(())
@@ -158,6 +165,7 @@ impl Groups {
         let (mut batch, services) = (BatchBuilder::new(), &self.around.broker.services);
         if !self.out.records.is_empty() {
             services.meters.coordinator_wrote.notify_one();
+            self.around.broker.group_watch.stirred.notify_one();
         }
         let now = services.clock.wall();
         for record in self.out.records.drain(..) {

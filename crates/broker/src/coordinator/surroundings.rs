@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
-use carril_groups::{Config, ConsumerConfig, Limits, Metadata, Migration, ServerAssignor, Timings};
+use carril_groups::{
+    Config, ConsumerConfig, Limits, Metadata, Migration, ServerAssignor, Sight, Timings, Viewer,
+};
 use carril_metadata::OFFSETS_TOPIC;
+use carril_metadata::access::Operation;
 use carril_metadata::settings::{GroupSettings, MigrationPolicy, Settings};
+use carril_security::{Caller, Principal, Resource};
 use carril_wire::TopicId;
 
 use crate::{Broker, View};
@@ -36,6 +40,15 @@ impl Metadata for Surroundings {
             return Timings { session_timeout, heartbeat_interval: session_timeout / 3 };
         }
         Timings { session_timeout, heartbeat_interval }
+    }
+
+    fn sight(&self, Viewer { user, host }: &Viewer) -> Sight<'_> {
+        let Ok(host) = host.trim_start_matches('/').parse() else { return Box::new(|_| false) };
+        let (caller, authorizer) =
+            (Caller::new(Principal::user(user), host), &self.view.authorizer);
+        Box::new(move |topic| {
+            authorizer.allows(&caller, Operation::Describe, Resource::Topic(topic))
+        })
     }
 }
 

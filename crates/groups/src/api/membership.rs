@@ -22,13 +22,26 @@ pub struct Client {
     pub id: String,
     /// As Kafka's tools print it, such as `/127.0.0.1`.
     pub host: String,
+    /// Set if ACLs are enforced. A classic group does not store it.
+    pub user: Option<String>,
+}
+
+/// All by which ACLs tell one [`Client`] from another.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Viewer {
+    pub user: String,
+    pub host: String,
 }
 
 impl Client {
     /// The client as a group keeps it.
     pub(crate) fn bounded(&self) -> Self {
         let cut = |text: &str| text[..text.floor_char_boundary(MAX_ID_BYTES)].to_owned();
-        Self { id: cut(&self.id), host: cut(&self.host) }
+        Self { id: cut(&self.id), host: cut(&self.host), user: self.user.clone() }
+    }
+
+    pub(crate) fn viewer(&self) -> Option<Viewer> {
+        Some(Viewer { user: self.user.clone()?, host: self.host.clone() })
     }
 }
 

@@ -4,6 +4,7 @@ mod admin;
 mod consumer;
 mod membership;
 mod offsets;
+mod rebalances;
 mod steering;
 
 pub use admin::*;
@@ -12,6 +13,7 @@ use carril_wire::{ErrorCode, Refusal, TopicId};
 pub use consumer::*;
 pub use membership::*;
 pub use offsets::*;
+pub use rebalances::*;
 pub use steering::*;
 
 use crate::Timings;
@@ -27,7 +29,12 @@ pub trait Metadata {
 
     /// For the members of this group that speak the consumer protocol.
     fn timings(&self, group_id: &str) -> Timings;
+
+    fn sight(&self, viewer: &Viewer) -> Sight<'_>;
 }
+
+/// Whether a member may describe the topic of this name, and so be given its partitions.
+pub type Sight<'a> = Box<dyn Fn(&str) -> bool + 'a>;
 
 /// The driver's name for one request. Each ticket gets exactly one reply, at once or later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -47,6 +54,8 @@ pub struct Record {
 pub struct Outbox {
     pub records: Vec<Record>,
     pub replies: Vec<(Ticket, Reply)>,
+    /// By group id, for the log and the history.
+    pub rebalances: Vec<(String, Rebalancing)>,
 }
 
 impl Outbox {

@@ -10,8 +10,8 @@ use crate::context::Context;
 use crate::records::MAX_STRING_BYTES;
 use crate::records::consumer::{Holding, Profile, Progress, Tenure};
 use crate::{
-    AWAY_EPOCH, Config, ConsumerHeartbeat, Identity, JOIN_EPOCH, LEAVE_EPOCH, MAX_ID_BYTES, Orders,
-    PartitionSet,
+    AWAY_EPOCH, Cause, Config, ConsumerHeartbeat, Identity, JOIN_EPOCH, LEAVE_EPOCH, MAX_ID_BYTES,
+    Orders, PartitionSet,
 };
 
 /// The heartbeat interval of a member whose partitions are changing hands.
@@ -107,6 +107,9 @@ impl Consumers {
             self.make_room(id, &profile, seat, cx)?;
             self.install(id, profile, seat, cx);
         }
+        if self.members[id].profile.client.user.is_some() {
+            self.shed_unsubscribed(id, cx);
+        }
         self.renew_session(id, cx);
         let outcome = self.update_target(cx);
         if outcome.is_err() && seat.is_none() {
@@ -128,6 +131,9 @@ impl Consumers {
         let (assignor, blank) = (self.assignor(cx.config), Profile::default());
         let old = seat.map_or(&blank, |seat| &self.members[seat].profile);
         let resubscribed = old.topics != profile.topics || old.pattern != profile.pattern;
+        if old.client.viewer() != profile.client.viewer() {
+            self.subscriptions.invalidate();
+        }
         if seat == Some(id) {
             self.members.set_profile(id, profile, cx);
         } else {
@@ -139,6 +145,7 @@ impl Consumers {
             self.shed_unsubscribed(id, cx);
         }
         if resubscribed || assignor != self.assignor(cx.config) {
+            self.blame(if seat.is_none() { Cause::Joined } else { Cause::Resubscribed }, id, cx);
             self.raise_epoch(cx);
         }
     }

@@ -53,7 +53,9 @@ impl Holding {
 
 impl Profile {
     pub fn bytes(&self, id: &str) -> usize {
-        let optional = [&self.instance_id, &self.rack, &self.assignor].into_iter().flatten();
+        let optional = [&self.instance_id, &self.rack, &self.assignor, &self.client.user]
+            .into_iter()
+            .flatten();
         let texts = optional.chain([&self.client.id, &self.client.host, &self.pattern]);
         let protocols = self.classic.iter().flat_map(|classic| &classic.protocols);
         let sizes = (texts.map(String::len))

@@ -13,6 +13,7 @@ mod members;
 mod migrate;
 mod pattern;
 mod reconcile;
+mod sight;
 mod steering;
 mod store;
 mod subscriptions;
@@ -26,10 +27,10 @@ pub use self::heartbeat::check_heartbeat;
 use self::members::{Member, Members};
 pub use self::pattern::Pattern;
 use self::subscriptions::Subscriptions;
-use crate::GroupState;
 use crate::context::Context;
 use crate::records::consumer::{self as records, Epoch};
-use crate::timers::Timers;
+use crate::timers::{Timers, pop_late};
+use crate::{Cause, GroupState};
 
 /// As in Kafka, a group starts here with an empty target, so its first member gets epoch 2.
 const FIRST_EPOCH: i32 = 1;
@@ -68,8 +69,8 @@ impl Consumers {
     }
 
     pub fn tick(&mut self, cx: &mut Context) {
-        while let Some(id) = self.sessions.pop_due(cx.now).or_else(|| self.overdue.pop_due(cx.now))
-        {
+        while let Some((id, cause)) = pop_late(&mut self.sessions, &mut self.overdue, cx.now) {
+            self.blame(cause, &id, cx);
             self.dismiss(&id, cx);
         }
     }
@@ -80,11 +81,18 @@ impl Consumers {
 
     /// Removes a member, which frees its partitions at once.
     fn dismiss(&mut self, id: &str, cx: &mut Context) {
+        self.blame(Cause::Left, id, cx);
         self.unseat(id, cx);
         self.raise_epoch(cx);
         if self.members.is_empty() {
             self.subscriptions = Subscriptions::default();
             self.publish_target(cx);
+        }
+    }
+
+    fn blame(&self, cause: Cause, id: &str, cx: &mut Context) {
+        if let Some(member) = self.members.get(id) {
+            cx.blame(cause, Some((id, &member.profile.client.id)));
         }
     }
 

@@ -3,6 +3,7 @@
 use carril_wire::PartitionId;
 
 use super::Consumers;
+use super::sight::sight;
 use crate::PartitionSet;
 use crate::context::Context;
 use crate::records::consumer::{Holding, Progress, Tenure};
@@ -68,15 +69,18 @@ impl Consumers {
     }
 
     /// A member that is busy revoking is not reconciled, but must not go on with a topic that it
-    /// has just dropped.
+    /// has just dropped or may no longer see.
     pub(super) fn shed_unsubscribed(&mut self, id: &str, cx: &mut Context) {
         let member = &self.members[id];
         if member.holding.progress != Progress::Revoking {
             return;
         }
+        let sees = sight(member.profile.client.viewer().as_ref(), cx.metadata);
         let is_kept = |id: &PartitionId| {
             let name = cx.metadata.name_of(id.topic);
-            name.is_some_and(|name| self.subscriptions.includes(&member.profile, name))
+            name.is_some_and(|name| {
+                self.subscriptions.includes(&member.profile, name) && sees(name)
+            })
         };
         let mut holding = member.holding.clone();
         holding.revoking.extend(holding.assigned.extract_if(.., |id, _| !is_kept(id)));

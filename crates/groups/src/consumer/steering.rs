@@ -13,7 +13,7 @@ use super::members::Member;
 use crate::context::{Context, name_bytes};
 use crate::moves::{self, Move};
 use crate::records::consumer::{Target, Tenure};
-use crate::{Assignor, Config, GroupState, Metadata, Roster, Seat, ServerAssignor, Steer};
+use crate::{Assignor, Cause, Config, GroupState, Metadata, Roster, Seat, ServerAssignor, Steer};
 
 impl Consumers {
     /// `None` unless the group has members, and their topics can be listed for each of them.
@@ -25,7 +25,11 @@ impl Consumers {
         };
         let matches = self.matches(config).filter(|_| !self.members.is_empty())?;
         let seat = |(id, member): (&str, &Member)| {
-            seat_in_roster(id, member, &matches[member.profile.pattern.as_str()], metadata)
+            let mut seat =
+                seat_in_roster(id, member, &matches[member.profile.pattern.as_str()], metadata);
+            let hidden = self.subscriptions.hidden_from(&member.profile);
+            seat.topics.retain(|topic| !hidden.contains(topic));
+            seat
         };
         Some(Roster {
             assignor,
@@ -60,6 +64,7 @@ impl Consumers {
             .map(|(id, member)| (id.to_owned(), member.target.clone()))
             .collect();
         moves.iter().for_each(|each| redirect(&mut targets, each, cx.metadata));
+        cx.blame(Cause::Balancer, None);
         self.raise_epoch(cx);
         targets.into_iter().for_each(|(id, target)| self.members.set_target(&id, target, cx));
         self.publish_target(cx);

@@ -7,9 +7,10 @@ use carril_wire::{ErrorCode, PartitionId, Refusal, TopicId};
 use super::Consumers;
 use super::members::Members;
 use super::pattern::Pattern;
+use super::sight::Hidden;
 use crate::context::Context;
 use crate::records::consumer::Profile;
-use crate::{Metadata, PartitionSet};
+use crate::{Cause, Metadata, PartitionSet};
 
 /// Each is tried on every topic's name when a topic comes or goes.
 const MAX_PATTERNS: usize = 128;
@@ -24,6 +25,7 @@ pub type Resolved = BTreeMap<String, (TopicId, i32)>;
 pub struct Subscriptions {
     patterns: BTreeMap<String, Pattern>,
     topics: Resolved,
+    hidden: Hidden,
     topic_bytes: usize,
     /// The coordinator's count of changes to topics when `topics` was made.
     resolved_at: Option<u64>,
@@ -37,14 +39,24 @@ impl Subscriptions {
         let compile = |text: &str| Some((text.to_owned(), Pattern::compile(text).ok()?));
         let patterns = texts.into_iter().filter_map(compile).collect();
         let mut subscriptions = Self { patterns, ..Self::default() };
-        subscriptions.topics = subscriptions.resolve_all(members, metadata);
-        subscriptions.topic_bytes = cost(&subscriptions.topics);
+        (subscriptions.topics, subscriptions.hidden) = subscriptions.resolve_all(members, metadata);
+        subscriptions.topic_bytes = cost(&subscriptions.topics) + subscriptions.hidden.bytes();
         subscriptions
     }
 
     /// The topics that existed and had a subscriber at the last heartbeat.
     pub fn topics(&self) -> &Resolved {
         &self.topics
+    }
+
+    /// Those of them that this member must not get.
+    pub fn hidden_from(&self, profile: &Profile) -> &BTreeSet<String> {
+        self.hidden.of(profile)
+    }
+
+    /// Has the next heartbeat look at the topics again.
+    pub fn invalidate(&mut self) {
+        self.resolved_at = None;
     }
 
     /// Those of them that `pattern` matches.
@@ -58,10 +70,13 @@ impl Subscriptions {
         profile.topics.contains(topic) || self.patterns.get(&profile.pattern).is_some_and(matches)
     }
 
-    fn resolve_all(&self, members: &Members, metadata: &dyn Metadata) -> Resolved {
+    fn resolve_all(&self, members: &Members, metadata: &dyn Metadata) -> (Resolved, Hidden) {
         let lists: BTreeSet<_> = members.iter().map(|(_, member)| &member.profile.topics).collect();
         let patterns: Vec<_> = self.patterns.values().collect();
-        resolve(lists.into_iter().flatten(), &patterns, metadata)
+        let mut topics = resolve(lists.into_iter().flatten(), &patterns, metadata);
+        let subscribes = |profile: &Profile, topic: &str| self.includes(profile, topic);
+        let hidden = Hidden::sift(&mut topics, members, subscribes, metadata);
+        (topics, hidden)
     }
 
     /// Forgets the patterns that no member has any more.
@@ -132,14 +147,21 @@ impl Consumers {
             return Ok(());
         }
         self.subscriptions.prune(&self.members);
-        let topics = self.subscriptions.resolve_all(&self.members, cx.metadata);
-        let bytes = cost(&topics);
+        let (topics, hidden) = self.subscriptions.resolve_all(&self.members, cx.metadata);
+        let bytes = cost(&topics) + hidden.bytes();
         self.check_room(0, bytes.saturating_sub(self.subscriptions.topic_bytes), cx)?;
-        if is_assigned && !self.target_covers(&topics) {
+        let fits = || {
+            hidden == self.subscriptions.hidden
+                && self.target_covers(&topics)
+                && !hidden.is_targeted(&self.members, &topics)
+        };
+        if is_assigned && !fits() {
+            cx.blame(Cause::TopicsChanged, None);
             self.raise_epoch(cx);
         }
         let own = &mut self.subscriptions;
-        (own.topics, own.topic_bytes, own.resolved_at) = (topics, bytes, Some(cx.topic_changes));
+        (own.topics, own.hidden, own.topic_bytes) = (topics, hidden, bytes);
+        own.resolved_at = Some(cx.topic_changes);
         Ok(())
     }
 
@@ -151,7 +173,7 @@ impl Consumers {
 
     /// The names that members subscribe to or that their patterns match now.
     pub fn subscribed_topics(&self, metadata: &dyn Metadata) -> BTreeSet<String> {
-        self.subscriptions.resolve_all(&self.members, metadata).into_keys().collect()
+        self.subscriptions.resolve_all(&self.members, metadata).0.into_keys().collect()
     }
 }
 

@@ -25,6 +25,7 @@ const EPOCHS_TAG: u32 = 0;
 const RECEIVED_TAG: u32 = 10_000;
 const LENT_TAG: u32 = 10_001;
 const EMPTIED_TAG: u32 = 10_000;
+const USER_TAG: u32 = 10_000;
 
 /// What a record says about its group, or about the member with this id. `None` is a deletion.
 #[derive(Debug, PartialEq, Eq)]
@@ -188,16 +189,20 @@ fn write_epoch(epoch: Epoch, w: &mut Writer) {
 }
 
 fn read_profile(r: &mut Reader) -> Result<Profile, BadRecord> {
-    Ok(Profile {
+    let mut profile = Profile {
         instance_id: r.nullable_str()?.map(str::to_owned),
         rack: r.nullable_str()?.map(str::to_owned),
-        client: Client { id: r.str()?.to_owned(), host: r.str()?.to_owned() },
+        client: Client { id: r.str()?.to_owned(), host: r.str()?.to_owned(), user: None },
         topics: r.list(|r| r.str().map(str::to_owned))?,
         pattern: r.nullable_str()?.unwrap_or_default().to_owned(),
         rebalance_timeout: r.millis()?,
         assignor: r.nullable_str()?.map(str::to_owned),
-        classic: tagged(&r.tagged_fields()?, CLASSIC_TAG, read_classic)?,
-    })
+        classic: None,
+    };
+    let tags = r.tagged_fields()?;
+    profile.classic = tagged(&tags, CLASSIC_TAG, read_classic)?;
+    profile.client.user = tagged(&tags, USER_TAG, read_user)?;
+    Ok(profile)
 }
 
 fn write_profile(profile: &Profile, w: &mut Writer) {
@@ -210,7 +215,13 @@ fn write_profile(profile: &Profile, w: &mut Writer) {
     w.millis(profile.rebalance_timeout);
     w.compact_nullable_str(profile.assignor.as_deref());
     let classic = profile.classic.as_ref().map(|classic| field(|w| write_classic(classic, w)));
-    write_tags([(CLASSIC_TAG, classic)], w);
+    let user = profile.client.user.as_ref().map(|user| field(|w| w.compact_bytes(user.as_bytes())));
+    write_tags([(CLASSIC_TAG, classic), (USER_TAG, user)], w);
+}
+
+/// Stored as bytes, since a name may be longer than a string can be.
+fn read_user(r: &mut Reader) -> Result<Option<String>, BadRecord> {
+    String::from_utf8(r.bytes()?.into()).map(Some).or(Err(BadRecord::Malformed))
 }
 
 fn read_classic(r: &mut Reader) -> Result<Option<ClassicProfile>, BadRecord> {

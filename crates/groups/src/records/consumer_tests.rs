@@ -33,7 +33,7 @@ fn written(change: &ConsumerChange) -> Record {
 
 fn profiles() -> [Profile; 2] {
     let plain = Profile {
-        client: Client { id: "c".into(), host: "/h".into() },
+        client: Client { id: "c".into(), host: "/h".into(), user: None },
         topics: ["t".into()].into(),
         rebalance_timeout: Duration::from_secs(60),
         ..Profile::default()

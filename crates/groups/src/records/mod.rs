@@ -175,7 +175,7 @@ fn read_group(value: &[u8]) -> Result<StoredGroup, BadRecord> {
 fn read_member(version: i16, r: &mut Reader) -> Result<StoredMember, BadRecord> {
     let member_id = r.str()?.to_owned();
     let instance_id = if version >= 3 { r.nullable_str()?.map(str::to_owned) } else { None };
-    let client = Client { id: r.str()?.to_owned(), host: r.str()?.to_owned() };
+    let client = Client { id: r.str()?.to_owned(), host: r.str()?.to_owned(), user: None };
     let rebalance_timeout = if version >= 1 { Some(r.millis()?) } else { None };
     let session_timeout = r.millis()?;
     let (subscription, assignment) = (r.bytes()?, r.bytes()?);

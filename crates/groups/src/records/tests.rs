@@ -46,7 +46,7 @@ fn group_at(version: usize) -> StoredGroup {
             member_id: "a".into(),
             instance_id: (version >= 3).then(|| "i".into()),
         },
-        client: Client { id: "c".into(), host: "/h".into() },
+        client: Client { id: "c".into(), host: "/h".into(), user: None },
         rebalance_timeout: Duration::from_secs(if version >= 1 { 60 } else { 10 }),
         session_timeout: Duration::from_secs(10),
         subscription: hex("0102"),

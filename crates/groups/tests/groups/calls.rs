@@ -38,7 +38,7 @@ pub fn join(member: &Identity) -> Join {
     Join {
         group_id: "g".into(),
         member: member.clone(),
-        client: Client { id: "app".into(), host: "/127.0.0.1".into() },
+        client: Client { id: "app".into(), host: "/127.0.0.1".into(), user: None },
         session_timeout: SESSION,
         rebalance_timeout: Some(REBALANCE),
         protocol_type: "consumer".into(),

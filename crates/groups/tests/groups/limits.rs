@@ -40,7 +40,7 @@ fn malformed_joins_are_refused_and_leave_nothing_behind() {
 #[test]
 fn a_huge_client_id_is_cut_to_fit_the_record() {
     let mut stage = Stage::new();
-    let client = Client { id: "€".repeat(20_000), host: String::new() };
+    let client = Client { id: "€".repeat(20_000), ..Client::default() };
     let member = stage.enter(Join { client, ..newcomer() });
     stage.call(member.sync()).unwrap();
     stage.fail_over();

@@ -16,8 +16,9 @@ pub const TIMINGS: Timings = Timings {
     heartbeat_interval: Duration::from_secs(5),
 };
 
+/// The topics, and which user may not describe which.
 #[derive(Clone, Default)]
-pub struct Catalog(BTreeMap<String, (TopicId, i32)>);
+pub struct Catalog(BTreeMap<String, (TopicId, i32)>, &'static [(&'static str, &'static str)]);
 
 impl Metadata for Catalog {
     fn find(&self, name: &str) -> Option<(TopicId, i32)> {
@@ -34,6 +35,11 @@ impl Metadata for Catalog {
 
     fn timings(&self, _: &str) -> Timings {
         TIMINGS
+    }
+
+    fn sight(&self, viewer: &Viewer) -> Sight<'_> {
+        let user = viewer.user.clone();
+        Box::new(move |topic| !self.1.iter().any(|each| *each == (&user, topic)))
     }
 }
 
@@ -99,6 +105,12 @@ impl Stage {
         let fresh = (TopicId::random(&mut self.rng), 0);
         self.topics.0.entry(name.to_owned()).or_insert(fresh).1 = partitions;
         self.coordinator.partitions_added();
+    }
+
+    /// Replaces the pairs of a user and a topic that it may not describe.
+    pub fn hide(&mut self, hidden: &'static [(&'static str, &'static str)]) {
+        self.topics.1 = hidden;
+        self.coordinator.acls_changed();
     }
 
     pub fn delete_topic(&mut self, name: &str) {

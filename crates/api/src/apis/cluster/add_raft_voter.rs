@@ -5,12 +5,16 @@ use carril_wire::Refusal;
 use kafka_protocol::messages::{AddRaftVoterRequest, AddRaftVoterResponse};
 
 use super::{change_voters, voter};
+use crate::access::{Operation, Rule};
 use crate::apis::decisions::timeout;
 use crate::apis::fields::{code, message};
 use crate::call::{Answer, Call, Handler};
 
 impl Handler for AddRaftVoterRequest {
     const NAME: &str = "AddRaftVoter";
+    const ACCESS: Rule<Self> = Rule::Cluster(Operation::Alter, |_, code, _| {
+        AddRaftVoterResponse::default().with_error_code(code.code())
+    });
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let outcome = add(&call, &self).await;

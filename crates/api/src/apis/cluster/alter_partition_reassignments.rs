@@ -2,14 +2,16 @@
 
 use carril_controller::Reassign;
 use carril_wire::Refusal;
+use kafka_protocol::messages::alter_partition_reassignments_request::ReassignableTopic;
 use kafka_protocol::messages::alter_partition_reassignments_response::{
     ReassignablePartitionResponse, ReassignableTopicResponse,
 };
 use kafka_protocol::messages::{
-    AlterPartitionReassignmentsRequest, AlterPartitionReassignmentsResponse,
+    AlterPartitionReassignmentsRequest, AlterPartitionReassignmentsResponse, BrokerId,
 };
 
-use super::commands;
+use super::{commands, log_changes};
+use crate::access::{Operation, Rule};
 use crate::apis::decisions::{decide, timeout};
 use crate::apis::fields::{code, message, node_ids};
 use crate::apis::walk::Walk;
@@ -17,34 +19,42 @@ use crate::call::{Answer, Call, Handler};
 
 impl Handler for AlterPartitionReassignmentsRequest {
     const NAME: &str = "AlterPartitionReassignments";
+    const ACCESS: Rule<Self> = Rule::Cluster(Operation::Alter, |request, code, _| {
+        let outcomes = targets(request.topics).map(|_| (), |(), _, _| Err(code.into()));
+        response(outcomes).with_error_code(code.code())
+    });
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let allow_replication_factor_change = self.allow_replication_factor_change;
-        let asked = Walk::new(self.topics.into_iter().map(|topic| {
-            (
-                topic.name,
-                topic.partitions.into_iter().map(|each| (each.partition_index, each.replicas)),
-            )
-        }));
-        let commands = commands(&call.view(), asked, |topic, index, replicas| {
+        let commands = commands(&call.view(), targets(self.topics), |topic, index, replicas| {
             let target = replicas.as_deref().map(node_ids);
             Reassign { topic, index, target, allow_replication_factor_change }
         });
         let outcomes = commands.through(|all| decide(&call, timeout(self.timeout_ms), all)).await;
-        let topics = outcomes.reply(partition, |name, all| {
-            ReassignableTopicResponse::default().with_name(name).with_partitions(all)
-        });
+        log_changes(&call, &outcomes, "reassigned");
         Answer::Now(
-            AlterPartitionReassignmentsResponse::default()
-                .with_allow_replication_factor_change(allow_replication_factor_change)
-                .with_error_message(None)
-                .with_responses(topics),
+            response(outcomes)
+                .with_allow_replication_factor_change(allow_replication_factor_change),
         )
     }
 
     fn codes(response: &AlterPartitionReassignmentsResponse) -> impl Iterator<Item = i16> {
-        response.responses.iter().flat_map(|topic| &topic.partitions).map(|each| each.error_code)
+        let partitions = response.responses.iter().flat_map(|topic| &topic.partitions);
+        partitions.map(|each| each.error_code).chain([response.error_code])
     }
+}
+
+fn targets(topics: Vec<ReassignableTopic>) -> Walk<Option<Vec<BrokerId>>> {
+    Walk::new(topics.into_iter().map(|topic| {
+        (topic.name, topic.partitions.into_iter().map(|each| (each.partition_index, each.replicas)))
+    }))
+}
+
+fn response(outcomes: Walk<Result<(), Refusal>>) -> AlterPartitionReassignmentsResponse {
+    let topics = outcomes.reply(partition, |name, all| {
+        ReassignableTopicResponse::default().with_name(name).with_partitions(all)
+    });
+    AlterPartitionReassignmentsResponse::default().with_error_message(None).with_responses(topics)
 }
 
 fn partition(index: i32, outcome: Result<(), Refusal>) -> ReassignablePartitionResponse {

@@ -5,7 +5,8 @@ use carril_wire::{ErrorCode, Refusal};
 use kafka_protocol::messages::describe_cluster_response::DescribeClusterBroker;
 use kafka_protocol::messages::{DescribeClusterRequest, DescribeClusterResponse};
 
-use crate::apis::fields::{CLUSTER_OPERATIONS, OPERATIONS_NOT_ASKED, code, message, text};
+use crate::access::Rule;
+use crate::apis::fields::{OPERATIONS_NOT_ASKED, code, message, text};
 use crate::apis::lookup;
 use crate::call::{Answer, Call, Handler};
 
@@ -14,6 +15,7 @@ const CONTROLLERS: i8 = 2;
 
 impl Handler for DescribeClusterRequest {
     const NAME: &str = "DescribeCluster";
+    const ACCESS: Rule<Self> = Rule::Parts;
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let outcome = check_endpoint(self.endpoint_type).map(|()| describe(&call, &self));
@@ -46,19 +48,19 @@ fn describe(call: &Call, request: &DescribeClusterRequest) -> DescribeClusterRes
         );
     }
     let operations = if request.include_cluster_authorized_operations {
-        CLUSTER_OPERATIONS
+        call.access().cluster_operations()
     } else {
         OPERATIONS_NOT_ASKED
     };
     DescribeClusterResponse::default()
         .with_cluster_id(view.image.cluster_id().map(|id| text(id.to_string())).unwrap_or_default())
-        .with_controller_id(lookup::controller(call.broker(), &view))
-        .with_brokers(nodes.into_iter().filter_map(broker).collect())
+        .with_controller_id(lookup::controller(call.broker(), &view, call.listener()))
+        .with_brokers(nodes.into_iter().filter_map(|node| broker(node, call.listener())).collect())
         .with_cluster_authorized_operations(operations)
 }
 
-fn broker(node: &Node) -> Option<DescribeClusterBroker> {
-    let lookup::Endpoint { id, host, port, rack } = lookup::endpoint(node)?;
+fn broker(node: &Node, listener: &str) -> Option<DescribeClusterBroker> {
+    let lookup::Endpoint { id, host, port, rack } = lookup::endpoint(node, listener)?;
     let broker =
         DescribeClusterBroker::default().with_broker_id(id).with_host(host).with_port(port);
     Some(broker.with_rack(rack).with_is_fenced(node.state == NodeState::Fenced))

@@ -9,12 +9,16 @@ use kafka_protocol::messages::describe_log_dirs_response::{
 };
 use kafka_protocol::messages::{DescribeLogDirsRequest, DescribeLogDirsResponse};
 
+use crate::access::{Operation, Rule};
 use crate::apis::fields::{size, text};
 use crate::apis::walk::Selection;
 use crate::call::{Answer, Call, Handler};
 
 impl Handler for DescribeLogDirsRequest {
     const NAME: &str = "DescribeLogDirs";
+    const ACCESS: Rule<Self> = Rule::Cluster(Operation::Describe, |_, code, _| {
+        DescribeLogDirsResponse::default().with_error_code(code.code())
+    });
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let wanted = Selection::new(
@@ -34,7 +38,7 @@ impl Handler for DescribeLogDirsRequest {
     }
 
     fn codes(response: &DescribeLogDirsResponse) -> impl Iterator<Item = i16> {
-        response.results.iter().map(|folder| folder.error_code)
+        response.results.iter().map(|folder| folder.error_code).chain([response.error_code])
     }
 }
 

@@ -8,6 +8,7 @@ use kafka_protocol::messages::describe_quorum_response::{
 use kafka_protocol::messages::{DescribeQuorumRequest, DescribeQuorumResponse};
 use uuid::Uuid;
 
+use crate::access::{Operation, Rule};
 use crate::apis::fields::{code, message, size, text};
 use crate::call::{Answer, Call, Handler};
 
@@ -18,6 +19,9 @@ const NODES_SINCE: i16 = 2;
 
 impl Handler for DescribeQuorumRequest {
     const NAME: &str = "DescribeQuorum";
+    const ACCESS: Rule<Self> = Rule::Cluster(Operation::Describe, |_, code, _| {
+        DescribeQuorumResponse::default().with_error_code(code.code())
+    });
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let report = report(&call, &self).await;

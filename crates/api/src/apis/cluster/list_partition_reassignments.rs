@@ -9,12 +9,17 @@ use kafka_protocol::messages::{
     ListPartitionReassignmentsRequest, ListPartitionReassignmentsResponse,
 };
 
+use crate::access::{Operation, Rule};
 use crate::apis::fields::{broker_ids, text};
 use crate::apis::walk::Selection;
 use crate::call::{Answer, Call, Handler};
 
 impl Handler for ListPartitionReassignmentsRequest {
     const NAME: &str = "ListPartitionReassignments";
+    const ACCESS: Rule<Self> = Rule::Cluster(Operation::Describe, |_, code, _| {
+        let response = ListPartitionReassignmentsResponse::default().with_error_message(None);
+        response.with_error_code(code.code())
+    });
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let view = call.view();

@@ -32,7 +32,21 @@ fn commands<T, C>(
         lookup::partition(*topic, index)?;
         Ok(command((*topic)?.name.to_string(), index, value?))
     };
-    asked.refuse_repeats().map(|name| lookup::topic(view, name), checked)
+    asked.refuse_repeats().map(|name| lookup::cleared_topic(view, name), checked)
+}
+
+/// Logs, for each topic, the partitions in which a command has had its effect.
+fn log_changes(call: &Call, outcomes: &Walk<Result<(), Refusal>>, change: &str) {
+    for (topic, partitions) in outcomes.topics() {
+        let changed = partitions.iter().filter(|(_, outcome)| outcome.is_ok());
+        let changed: Vec<_> = changed.map(|(index, _)| index).collect();
+        if !changed.is_empty() {
+            call.changed(format_args!(
+                "{change} partitions {changed:?} of topic {:?}",
+                topic.as_str()
+            ));
+        }
+    }
 }
 
 fn voter(id: i32) -> Result<NodeId, Refusal> {
@@ -51,6 +65,10 @@ async fn change_voters(
         let message = format!("The request is for another cluster than this one, {own}.");
         return Err(Refusal::new(ErrorCode::InconsistentClusterId, message));
     }
+    let VoterChange { add, remove } = change;
     let changed = tokio::time::timeout(timeout, call.broker().change_voters(change)).await;
-    changed.unwrap_or(Err(ErrorCode::RequestTimedOut.into()))
+    changed.unwrap_or(Err(ErrorCode::RequestTimedOut.into()))?;
+    add.inspect(|id| call.changed(format_args!("gave node {id} a vote")));
+    remove.inspect(|id| call.changed(format_args!("took the vote of node {id}")));
+    Ok(())
 }

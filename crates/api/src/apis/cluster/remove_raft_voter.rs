@@ -5,12 +5,16 @@ use carril_wire::Refusal;
 use kafka_protocol::messages::{RemoveRaftVoterRequest, RemoveRaftVoterResponse};
 
 use super::{change_voters, voter};
+use crate::access::{Operation, Rule};
 use crate::apis::decisions::DEFAULT_TIMEOUT;
 use crate::apis::fields::{code, message};
 use crate::call::{Answer, Call, Handler};
 
 impl Handler for RemoveRaftVoterRequest {
     const NAME: &str = "RemoveRaftVoter";
+    const ACCESS: Rule<Self> = Rule::Cluster(Operation::Alter, |_, code, _| {
+        RemoveRaftVoterResponse::default().with_error_code(code.code())
+    });
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let outcome = remove(&call, &self).await;

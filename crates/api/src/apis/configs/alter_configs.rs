@@ -8,11 +8,13 @@ use kafka_protocol::messages::alter_configs_response::AlterConfigsResourceRespon
 use kafka_protocol::messages::{AlterConfigsRequest, AlterConfigsResponse};
 
 use super::alter;
+use crate::access::Rule;
 use crate::apis::fields::{code, invalid_request, message};
 use crate::call::{Answer, Call, Handler};
 
 impl Handler for AlterConfigsRequest {
     const NAME: &str = "AlterConfigs";
+    const ACCESS: Rule<Self> = Rule::Parts;
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let name = |each: &AlterConfigsResource| (each.resource_type, each.resource_name.clone());

@@ -15,6 +15,7 @@ use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
 use tokio::task::coop::consume_budget;
 
 use super::{check_resource_count, resource};
+use crate::access::{Operation, Rule};
 use crate::apis::fields::{code, invalid_request, message, text};
 use crate::apis::lookup;
 use crate::apis::walk::distinct;
@@ -22,6 +23,7 @@ use crate::call::{Answer, Call, Handler};
 
 impl Handler for DescribeConfigsRequest {
     const NAME: &str = "DescribeConfigs";
+    const ACCESS: Rule<Self> = Rule::Parts;
 
     async fn serve(mut self, call: Call) -> Answer<Self> {
         let resources = std::mem::take(&mut self.resources);
@@ -43,11 +45,13 @@ impl Handler for DescribeConfigsRequest {
 }
 
 fn describe(call: &Call, asked: &DescribeConfigsResource) -> Result<Vec<Described>, Refusal> {
-    let (view, startup, me) = (call.view(), call.broker().startup(), call.broker().me().id);
-    match resource(asked.resource_type, &asked.resource_name)? {
+    let (access, startup, me) = (call.access(), call.broker().startup(), call.broker().me().id);
+    let view = &access.view;
+    match resource(&access, Operation::DescribeConfigs, asked.resource_type, &asked.resource_name)?
+    {
         ConfigResource::Topic(name) => {
             check_topic_name(&name)?;
-            Ok(describe_topic(startup, &view.image, &lookup::topic(&view, &name)?.overrides))
+            Ok(describe_topic(startup, &view.image, &lookup::cleared_topic(view, &name)?.overrides))
         }
         ConfigResource::Group(id) => {
             Ok(describe_group(startup, &view.image, view.image.group_overrides(&id)))
@@ -73,14 +77,15 @@ fn result(
         .with_resource_type(asked.resource_type)
         .with_resource_name(asked.resource_name);
     let wanted =
-        settings.into_iter().flatten().filter(|each| keys.is_empty() || keys.contains(each.name));
+        settings.into_iter().flatten().filter(|each| keys.is_empty() || keys.contains(&*each.name));
     result.with_configs(wanted.map(|setting| config(request, setting)).collect())
 }
 
 fn config(request: &DescribeConfigsRequest, setting: Described) -> DescribeConfigsResourceResult {
     let synonyms = setting.synonyms.into_iter().filter(|_| request.include_synonyms);
     DescribeConfigsResourceResult::default()
-        .with_name(setting.name.into())
+        .with_name(text(setting.name))
+        .with_is_sensitive(setting.is_sensitive)
         .with_value(setting.value.map(text))
         .with_read_only(setting.read_only)
         .with_config_source(setting.source as i8)

@@ -10,11 +10,13 @@ use kafka_protocol::messages::incremental_alter_configs_response::AlterConfigsRe
 use kafka_protocol::messages::{IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse};
 
 use super::alter;
+use crate::access::Rule;
 use crate::apis::fields::{code, message};
 use crate::call::{Answer, Call, Handler};
 
 impl Handler for IncrementalAlterConfigsRequest {
     const NAME: &str = "IncrementalAlterConfigs";
+    const ACCESS: Rule<Self> = Rule::Parts;
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let name = |each: &AlterConfigsResource| (each.resource_type, each.resource_name.clone());

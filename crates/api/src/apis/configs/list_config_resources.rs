@@ -5,6 +5,7 @@ use kafka_protocol::messages::list_config_resources_response::ConfigResource;
 use kafka_protocol::messages::{ListConfigResourcesRequest, ListConfigResourcesResponse};
 
 use super::{BROKER, GROUP, TOPIC};
+use crate::access::{Operation, Rule};
 use crate::apis::fields::text;
 use crate::apis::lookup;
 use crate::call::{Answer, Call, Handler};
@@ -16,6 +17,9 @@ const EMPTY_TYPES: [i8; 2] = [8, 16];
 
 impl Handler for ListConfigResourcesRequest {
     const NAME: &str = "ListConfigResources";
+    const ACCESS: Rule<Self> = Rule::Cluster(Operation::DescribeConfigs, |_, code, _| {
+        ListConfigResourcesResponse::default().with_error_code(code.code())
+    });
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let (view, types) = (call.view(), self.resource_types);

@@ -12,6 +12,7 @@ use kafka_protocol::protocol::StrBytes;
 use super::decisions::{DEFAULT_TIMEOUT, decide};
 use super::fields::invalid_request;
 use super::walk::unrepeated;
+use crate::access::{Access, Operation, Resource};
 use crate::call::Call;
 
 const TOPIC: i8 = 2;
@@ -29,7 +30,19 @@ pub(super) fn check_resource_count(count: usize) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn resource(kind: i8, name: &str) -> Result<ConfigResource, Refusal> {
+/// The resource, if the caller is allowed the operation on it. A node's settings are the cluster's.
+fn resource(
+    access: &Access,
+    operation: Operation,
+    kind: i8,
+    name: &str,
+) -> Result<ConfigResource, Refusal> {
+    let guarded = match kind {
+        TOPIC => Resource::Topic(name),
+        GROUP => Resource::Group(name),
+        _ => Resource::Cluster,
+    };
+    access.require(operation, guarded)?;
     match (kind, name) {
         (TOPIC, name) => Ok(ConfigResource::Topic(name.to_owned())),
         (GROUP, "") => Err(invalid_request("A group needs a name to have settings.".to_owned())),
@@ -54,11 +67,36 @@ async fn alter<T>(
     change: fn(&T) -> Result<ConfigChange, Refusal>,
 ) -> Vec<(T, Result<(), Refusal>)> {
     let asked = unrepeated(resources, name);
+    let access = call.access();
     let commands = asked.iter().map(|(each, once)| {
         let (change, (kind, name)) = (once.clone().and(change(each))?, name(each));
-        Ok(AlterConfig { resource: resource(kind, &name)?, change, validate_only })
+        let resource = resource(&access, Operation::AlterConfigs, kind, &name)?;
+        Ok(AlterConfig { resource, change, validate_only })
     });
-    let commands = commands.collect();
+    let commands: Vec<_> = commands.collect();
+    let summaries: Vec<_> = commands.iter().map(|each| each.as_ref().ok().map(summary)).collect();
     let outcomes = decide(call, DEFAULT_TIMEOUT, commands).await;
+    let made =
+        summaries.iter().zip(&outcomes).filter(|(_, outcome)| outcome.is_ok() && !validate_only);
+    made.flat_map(|(summary, _)| summary).for_each(|summary| call.changed(summary));
     asked.into_iter().map(|(each, _)| each).zip(outcomes).collect()
+}
+
+/// For the log, and so without the values.
+fn summary(command: &AlterConfig) -> String {
+    let subject = match &command.resource {
+        ConfigResource::Topic(name) => format!("topic {name:?}"),
+        ConfigResource::Group(id) => format!("group {id:?}"),
+        ConfigResource::Node(id) => format!("node {id}"),
+        ConfigResource::Cluster => "the cluster".to_owned(),
+    };
+    match &command.change {
+        ConfigChange::Replace(all) => {
+            format!("replaced the settings of {subject} by {:?}", all.keys())
+        }
+        ConfigChange::Edit(edits) => {
+            let names: Vec<_> = edits.iter().map(|edit| &edit.name).collect();
+            format!("changed the settings {names:?} of {subject}")
+        }
+    }
 }

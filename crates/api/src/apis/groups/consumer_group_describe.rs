@@ -1,9 +1,11 @@
 //! ConsumerGroupDescribe: the epochs, members and assignments of groups with the consumer protocol.
 
+use std::collections::BTreeSet;
+
 use carril_groups::{
     ConsumerDescription, ConsumersDescription, DescribeConsumers, GroupType, TopicShare,
 };
-use carril_wire::ErrorCode;
+use carril_wire::{ErrorCode, Refusal};
 use kafka_protocol::messages::consumer_group_describe_response::{
     Assignment, DescribedGroup, Member, TopicPartitions,
 };
@@ -11,19 +13,24 @@ use kafka_protocol::messages::{
     ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse, GroupId,
 };
 
-use crate::apis::fields::{GROUP_OPERATIONS, code, message, text};
+use crate::access::{Access, Operation, Resource, Rule};
+use crate::apis::fields::{code, message, text};
 use crate::apis::walk::{distinct, in_waves};
 use crate::call::{Answer, Call, Handler};
 
 impl Handler for ConsumerGroupDescribeRequest {
     const NAME: &str = "ConsumerGroupDescribe";
+    const ACCESS: Rule<Self> = Rule::Parts;
 
     async fn serve(self, call: Call) -> Answer<Self> {
+        let access = call.access();
         let mut groups =
-            in_waves(distinct(self.group_ids, GroupId::clone), |id| describe(&call, id)).await;
+            in_waves(distinct(self.group_ids, GroupId::clone), |id| describe(&access, id)).await;
         if self.include_authorized_operations {
             let described = groups.iter_mut().filter(|group| group.error_code == 0);
-            described.for_each(|group| group.authorized_operations = GROUP_OPERATIONS);
+            for group in described {
+                group.authorized_operations = access.operations(Resource::Group(&group.group_id));
+            }
         }
         Answer::Now(ConsumerGroupDescribeResponse::default().with_groups(groups))
     }
@@ -33,18 +40,29 @@ impl Handler for ConsumerGroupDescribeRequest {
     }
 }
 
-async fn describe(call: &Call, id: GroupId) -> DescribedGroup {
-    let found = match id.as_str() {
-        "" => Err(ErrorCode::InvalidGroupId.into()),
-        id => call.broker().group(DescribeConsumers { group_id: id.to_owned() }).await,
-    };
-    let group = match found {
+async fn describe(access: &Access<'_>, id: GroupId) -> DescribedGroup {
+    let group = match find(access, &id).await {
         Ok(description) => described(description),
         refused => DescribedGroup::default()
             .with_error_code(code(&refused))
             .with_error_message(message(&refused)),
     };
     group.with_group_id(id)
+}
+
+async fn find(access: &Access<'_>, id: &str) -> Result<ConsumersDescription, Refusal> {
+    access.require(Operation::Describe, Resource::Group(id))?;
+    if id.is_empty() {
+        return Err(ErrorCode::InvalidGroupId.into());
+    }
+    let group = access.call.broker().group(DescribeConsumers { group_id: id.to_owned() }).await?;
+    let shares = group.members.iter().flat_map(|each| each.assigned.iter().chain(&each.target));
+    for name in shares.map(|share| &share.name).collect::<BTreeSet<_>>() {
+        access.require(Operation::Describe, Resource::Topic(name)).map_err(|code| {
+            Refusal::new(code, "The group reads a topic that you may not describe.")
+        })?;
+    }
+    Ok(group)
 }
 
 fn described(group: ConsumersDescription) -> DescribedGroup {

@@ -1,13 +1,14 @@
 //! ConsumerGroupHeartbeat: joins, stays in or leaves a group, and fetches the member's assignment.
 
 use carril_groups::{ConsumerHeartbeat, Orders, PartitionSet, indexes_by_topic};
-use carril_wire::{PartitionId, Refusal, TopicId};
+use carril_wire::{ErrorCode, PartitionId, Refusal, TopicId};
 use kafka_protocol::messages::consumer_group_heartbeat_response::{Assignment, TopicPartitions};
 use kafka_protocol::messages::{
     ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse, consumer_group_heartbeat_request,
 };
 
 use super::{client, identity};
+use crate::access::{Access, Operation, Resource, Rule};
 use crate::apis::fields::{code, invalid_request, message, millis, owned, text};
 use crate::call::{Answer, Call, Handler};
 
@@ -16,6 +17,9 @@ const OWN_ID_SINCE: i16 = 1;
 
 impl Handler for ConsumerGroupHeartbeatRequest {
     const NAME: &str = "ConsumerGroupHeartbeat";
+    const ACCESS: Rule<Self> = Rule::Whole(check, |_, code, _| {
+        ConsumerGroupHeartbeatResponse::default().with_error_code(code.code())
+    });
 
     async fn serve(self, call: Call) -> Answer<Self> {
         Answer::Now(match beat(&self, &call).await {
@@ -29,6 +33,13 @@ impl Handler for ConsumerGroupHeartbeatRequest {
     fn codes(response: &ConsumerGroupHeartbeatResponse) -> impl Iterator<Item = i16> {
         [response.error_code].into_iter()
     }
+}
+
+/// The coordinator sees to it that a pattern matches only what its member may describe.
+fn check(request: &ConsumerGroupHeartbeatRequest, access: &Access) -> Result<(), ErrorCode> {
+    access.require(Operation::Read, Resource::Group(&request.group_id))?;
+    let mut names = request.subscribed_topic_names.iter().flatten();
+    names.try_for_each(|name| access.require(Operation::Describe, Resource::Topic(name)))
 }
 
 async fn beat(request: &ConsumerGroupHeartbeatRequest, call: &Call) -> Result<Orders, Refusal> {

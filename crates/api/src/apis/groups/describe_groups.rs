@@ -5,7 +5,8 @@ use carril_wire::{ErrorCode, Refusal};
 use kafka_protocol::messages::describe_groups_response::{DescribedGroup, DescribedGroupMember};
 use kafka_protocol::messages::{DescribeGroupsRequest, DescribeGroupsResponse, GroupId};
 
-use crate::apis::fields::{GROUP_OPERATIONS, code, message, text};
+use crate::access::{Access, Operation, Resource, Rule};
+use crate::apis::fields::{code, message, text};
 use crate::apis::walk::{distinct, in_waves};
 use crate::call::{Answer, Call, Handler};
 
@@ -13,13 +14,17 @@ const NOT_FOUND_SINCE: i16 = 6;
 
 impl Handler for DescribeGroupsRequest {
     const NAME: &str = "DescribeGroups";
+    const ACCESS: Rule<Self> = Rule::Parts;
 
     async fn serve(self, call: Call) -> Answer<Self> {
+        let access = call.access();
         let mut groups =
-            in_waves(distinct(self.groups, GroupId::clone), |id| describe(&call, id)).await;
+            in_waves(distinct(self.groups, GroupId::clone), |id| describe(&access, id)).await;
         if self.include_authorized_operations {
             let described = groups.iter_mut().filter(|group| group.error_code == 0);
-            described.for_each(|group| group.authorized_operations = GROUP_OPERATIONS);
+            for group in described {
+                group.authorized_operations = access.operations(Resource::Group(&group.group_id));
+            }
         }
         Answer::Now(DescribeGroupsResponse::default().with_groups(groups))
     }
@@ -29,7 +34,11 @@ impl Handler for DescribeGroupsRequest {
     }
 }
 
-async fn describe(call: &Call, id: GroupId) -> DescribedGroup {
+async fn describe(access: &Access<'_>, id: GroupId) -> DescribedGroup {
+    let call = access.call;
+    if let Err(denial) = access.require(Operation::Describe, Resource::Group(&id)) {
+        return refused(DescribedGroup::default(), denial.into(), call.version).with_group_id(id);
+    }
     let dead = DescribedGroup::default().with_group_state(text("Dead"));
     let not_found =
         || Refusal::new(ErrorCode::GroupIdNotFound, format!("Group {} not found.", id.as_str()));

@@ -5,6 +5,7 @@ use kafka_protocol::messages::find_coordinator_response::Coordinator;
 use kafka_protocol::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
 use kafka_protocol::protocol::StrBytes;
 
+use crate::access::{Operation, Resource, Rule};
 use crate::apis::fields::{code, invalid_request, message};
 use crate::apis::lookup::{self, Endpoint};
 use crate::apis::walk::{distinct, in_waves};
@@ -17,6 +18,7 @@ const TRANSACTION: i8 = 1;
 
 impl Handler for FindCoordinatorRequest {
     const NAME: &str = "FindCoordinator";
+    const ACCESS: Rule<Self> = Rule::Parts;
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let response = FindCoordinatorResponse::default();
@@ -42,12 +44,7 @@ impl Handler for FindCoordinatorRequest {
 }
 
 async fn coordinator(call: &Call, kind: i8, key: StrBytes) -> Coordinator {
-    let found = match kind {
-        GROUP => call.broker().find_coordinator(&key).await,
-        TRANSACTION => call.broker().find_transaction_coordinator(&key).await,
-        _ => Err(invalid_request(format!("There is no coordinator for keys of type {kind}."))),
-    };
-    let found = found.and_then(|id| endpoint(call, id));
+    let found = find(call, kind, &key).await.and_then(|id| endpoint(call, id));
     let reply = Coordinator::default()
         .with_key(key)
         .with_error_code(code(&found))
@@ -58,7 +55,22 @@ async fn coordinator(call: &Call, kind: i8, key: StrBytes) -> Coordinator {
     }
 }
 
+async fn find(call: &Call, kind: i8, key: &str) -> Result<NodeId, Refusal> {
+    match kind {
+        GROUP => {
+            call.access().require(Operation::Describe, Resource::Group(key))?;
+            call.broker().find_coordinator(key).await
+        }
+        TRANSACTION => {
+            call.access().require(Operation::Describe, Resource::TransactionalId(key))?;
+            call.broker().find_transaction_coordinator(key).await
+        }
+        _ => Err(invalid_request(format!("There is no coordinator for keys of type {kind}."))),
+    }
+}
+
 fn endpoint(call: &Call, id: NodeId) -> Result<Endpoint, Refusal> {
-    let endpoint = call.view().image.node(id).and_then(lookup::endpoint);
+    let endpoint =
+        call.view().image.node(id).and_then(|node| lookup::endpoint(node, call.listener()));
     Ok(endpoint.ok_or(ErrorCode::CoordinatorNotAvailable)?)
 }

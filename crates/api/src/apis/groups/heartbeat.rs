@@ -4,11 +4,16 @@ use carril_groups::Heartbeat;
 use kafka_protocol::messages::{HeartbeatRequest, HeartbeatResponse};
 
 use super::identity;
+use crate::access::{Operation, Resource, Rule};
 use crate::apis::fields::code;
 use crate::call::{Answer, Call, Handler};
 
 impl Handler for HeartbeatRequest {
     const NAME: &str = "Heartbeat";
+    const ACCESS: Rule<Self> = Rule::Whole(
+        |request, access| access.require(Operation::Read, Resource::Group(&request.group_id)),
+        |_, code, _| HeartbeatResponse::default().with_error_code(code.code()),
+    );
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let heartbeat = Heartbeat {

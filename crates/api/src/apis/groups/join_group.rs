@@ -9,6 +9,7 @@ use kafka_protocol::messages::{JoinGroupRequest, JoinGroupResponse};
 use kafka_protocol::protocol::StrBytes;
 
 use super::{client, identity};
+use crate::access::{Operation, Resource, Rule};
 use crate::apis::fields::{millis, text};
 use crate::call::{Answer, Call, Handler};
 
@@ -16,6 +17,10 @@ const NULL_PROTOCOL_SINCE: i16 = 7;
 
 impl Handler for JoinGroupRequest {
     const NAME: &str = "JoinGroup";
+    const ACCESS: Rule<Self> = Rule::Whole(
+        |request, access| access.require(Operation::Read, Resource::Group(&request.group_id)),
+        |_, code, version| refused(code, StrBytes::new(), version),
+    );
 
     async fn serve(self, call: Call) -> Answer<Self> {
         Answer::Now(match call.broker().group(join(&self, &call)).await {

@@ -6,6 +6,7 @@ use kafka_protocol::messages::leave_group_response::MemberResponse;
 use kafka_protocol::messages::{LeaveGroupRequest, LeaveGroupResponse};
 
 use super::identity;
+use crate::access::{Operation, Resource, Rule};
 use crate::apis::fields::code;
 use crate::call::{Answer, Call, Handler};
 
@@ -13,6 +14,10 @@ const BATCHED_SINCE: i16 = 3;
 
 impl Handler for LeaveGroupRequest {
     const NAME: &str = "LeaveGroup";
+    const ACCESS: Rule<Self> = Rule::Whole(
+        |request, access| access.require(Operation::Read, Resource::Group(&request.group_id)),
+        |_, code, _| LeaveGroupResponse::default().with_error_code(code.code()),
+    );
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let leaving = match call.version {

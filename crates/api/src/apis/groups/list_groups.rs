@@ -8,11 +8,13 @@ use kafka_protocol::messages::list_groups_response::ListedGroup;
 use kafka_protocol::messages::{ListGroupsRequest, ListGroupsResponse};
 use kafka_protocol::protocol::StrBytes;
 
+use crate::access::{Operation, Resource, Rule};
 use crate::apis::fields::text;
 use crate::call::{Answer, Call, Handler};
 
 impl Handler for ListGroupsRequest {
     const NAME: &str = "ListGroups";
+    const ACCESS: Rule<Self> = Rule::Parts;
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let response = ListGroupsResponse::default();
@@ -37,12 +39,16 @@ async fn list(call: &Call) -> Result<Vec<Listing>, ErrorCode> {
     if !call.view().is_current {
         return Err(ErrorCode::CoordinatorLoadInProgress);
     }
-    let mut groups = Vec::new();
+    let mut groups = Vec::<Listing>::new();
     for part in call.broker().each_coordinator(List).await {
         match part.map_err(|refusal| refusal.code) {
             Err(ErrorCode::NotCoordinator) => {}
             part => groups.extend(part?),
         }
+    }
+    let access = call.access();
+    if !access.allows(Operation::Describe, Resource::Cluster) {
+        groups.retain(|group| access.allows(Operation::Describe, Resource::Group(&group.group_id)));
     }
     Ok(groups)
 }

@@ -15,6 +15,8 @@ mod offset_fetch;
 mod sync_group;
 mod txn_offset_commit;
 
+use std::collections::BTreeMap;
+
 use carril_groups::{ByPartition, Client, Identity, Outcome, Partitions};
 use carril_wire::ErrorCode;
 use kafka_protocol::messages::TopicName;
@@ -22,6 +24,7 @@ use kafka_protocol::protocol::StrBytes;
 
 use super::fields::{owned, text};
 use super::walk::Walk;
+use crate::access::{Access, Operation, Resource};
 use crate::call::Call;
 
 fn identity(member_id: &StrBytes, instance_id: Option<&StrBytes>) -> Identity {
@@ -30,7 +33,8 @@ fn identity(member_id: &StrBytes, instance_id: Option<&StrBytes>) -> Identity {
 
 fn client(call: &Call) -> Client {
     let host = format!("/{}", call.client.peer.ip().to_canonical());
-    Client { id: call.client_id.to_string(), host }
+    let user = call.client.shared.enforces_acls.then(|| call.caller().principal.name().to_owned());
+    Client { id: call.client_id.to_string(), host, user }
 }
 
 /// Of a partition that is named twice, the later value counts.
@@ -49,9 +53,25 @@ fn named_in<T>(values: &ByPartition<T>) -> Partitions {
 }
 
 /// For a response that has no error code of its own.
-fn refuse_each(named: Partitions, code: ErrorCode) -> ByPartition<Outcome> {
+fn refuse_each<T>(named: Partitions, code: ErrorCode) -> ByPartition<Result<T, ErrorCode>> {
     let refuse = |index| (index, Err(code));
     named.into_iter().map(|(name, all)| (name, all.into_iter().map(refuse).collect())).collect()
+}
+
+/// Takes out the topics on which the caller is denied the operation.
+fn take_denied<P>(
+    access: &Access,
+    operation: Operation,
+    topics: &mut BTreeMap<String, P>,
+) -> BTreeMap<String, P> {
+    let is_denied = |name: &str| access.require(operation, Resource::Topic(name)).is_err();
+    topics.extract_if(.., |name, _| is_denied(name)).collect()
+}
+
+/// The same for offsets to commit, with the refusal of each.
+fn refuse_unreadable<T>(access: &Access, offsets: &mut ByPartition<T>) -> ByPartition<Outcome> {
+    let denied = take_denied(access, Operation::Read, offsets);
+    refuse_each(named_in(&denied), ErrorCode::TopicAuthorizationFailed)
 }
 
 fn walk<T>(values: ByPartition<T>) -> Walk<T> {

@@ -8,7 +8,8 @@ use kafka_protocol::messages::offset_commit_response::{
 };
 use kafka_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
 
-use super::{by_partition, identity, named_in, refuse_each, walk};
+use super::{by_partition, identity, named_in, refuse_each, refuse_unreadable, walk};
+use crate::access::{Operation, Resource, Rule};
 use crate::apis::fields::{code, millis, owned};
 use crate::call::{Answer, Call, Handler};
 
@@ -16,13 +17,29 @@ const MEMBER_EPOCHS_SINCE: i16 = 9;
 
 impl Handler for OffsetCommitRequest {
     const NAME: &str = "OffsetCommit";
+    const ACCESS: Rule<Self> = Rule::Whole(
+        |request, access| access.require(Operation::Read, Resource::Group(&request.group_id)),
+        |request, code, version| {
+            response(refuse_each(named_in(&commit(&request, version).offsets), code))
+        },
+    );
 
     async fn serve(self, call: Call) -> Answer<Self> {
-        let commit = commit(&self, call.version);
+        let mut commit = commit(&self, call.version);
+        let denied = match call.client.shared.enforces_acls {
+            true => refuse_unreadable(&call.access(), &mut commit.offsets),
+            false => ByPartition::new(),
+        };
+        if commit.offsets.is_empty() && !denied.is_empty() {
+            return Answer::Now(response(denied));
+        }
         let named = named_in(&commit.offsets);
         let committed = call.broker().group(commit);
         Answer::Later(Box::pin(async move {
-            response(committed.await.unwrap_or_else(|refusal| refuse_each(named, refusal.code)))
+            let committed = committed.await;
+            let mut outcomes = committed.unwrap_or_else(|refusal| refuse_each(named, refusal.code));
+            outcomes.extend(denied);
+            response(outcomes)
         }))
     }
 

@@ -1,25 +1,39 @@
 //! OffsetDelete: forgets a group's positions in topics that it no longer reads.
 
 use carril_groups::{DeleteOffsets, Outcome};
+use carril_wire::ErrorCode;
 use kafka_protocol::messages::offset_delete_response::{
     OffsetDeleteResponsePartition, OffsetDeleteResponseTopic,
 };
 use kafka_protocol::messages::{OffsetDeleteRequest, OffsetDeleteResponse};
 
-use super::walk;
+use super::{refuse_each, take_denied, walk};
+use crate::access::{Operation, Resource, Rule};
 use crate::apis::fields::code;
 use crate::apis::walk::merged;
 use crate::call::{Answer, Call, Handler};
 
 impl Handler for OffsetDeleteRequest {
     const NAME: &str = "OffsetDelete";
+    const ACCESS: Rule<Self> = Rule::Whole(
+        |request, access| access.require(Operation::Delete, Resource::Group(&request.group_id)),
+        |_, code, _| OffsetDeleteResponse::default().with_error_code(code.code()),
+    );
 
     async fn serve(self, call: Call) -> Answer<Self> {
-        let partitions = merged(self.topics.into_iter().map(|topic| {
+        let mut partitions = merged(self.topics.into_iter().map(|topic| {
             (topic.name, topic.partitions.into_iter().map(|each| each.partition_index))
         }));
+        let denied = take_denied(&call.access(), Operation::Read, &mut partitions);
         let delete = DeleteOffsets { group_id: self.group_id.to_string(), partitions };
-        let outcomes = call.broker().group(delete).await;
+        let mut outcomes = call.broker().group(delete).await;
+        if let Ok(outcomes) = &mut outcomes {
+            let group = self.group_id.as_str();
+            for (topic, _) in outcomes.iter().filter(|(_, all)| all.values().any(Result::is_ok)) {
+                call.changed(format_args!("deleted offsets of group {group:?} in topic {topic:?}"));
+            }
+            outcomes.extend(refuse_each(denied, ErrorCode::TopicAuthorizationFailed));
+        }
         let response = OffsetDeleteResponse::default().with_error_code(code(&outcomes));
         Answer::Now(response.with_topics(
             walk(outcomes.unwrap_or_default()).reply(partition, |name, all| {

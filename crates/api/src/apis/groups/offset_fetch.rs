@@ -12,7 +12,8 @@ use kafka_protocol::messages::offset_fetch_response::{
 };
 use kafka_protocol::messages::{GroupId, OffsetFetchRequest, OffsetFetchResponse};
 
-use super::walk;
+use super::{refuse_each, take_denied, walk};
+use crate::access::{Operation, Resource, Rule};
 use crate::apis::fields::{code, owned, text};
 use crate::apis::walk::{Walk, distinct, in_waves, merged};
 use crate::call::{Answer, Call, Handler};
@@ -24,6 +25,7 @@ type Outcome = Result<Option<Position>, ErrorCode>;
 
 impl Handler for OffsetFetchRequest {
     const NAME: &str = "OffsetFetch";
+    const ACCESS: Rule<Self> = Rule::Parts;
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let isolation =
@@ -93,7 +95,25 @@ async fn only_group(
     }
 }
 
+/// A topic that the caller may not describe is refused if it is named, and else left out.
 async fn positions(
+    call: &Call,
+    mut fetch: FetchOffsets,
+    isolation: Isolation,
+) -> Result<ByPartition<Outcome>, Refusal> {
+    let access = call.access();
+    access.require(Operation::Describe, Resource::Group(&fetch.group_id))?;
+    let named = fetch.partitions.as_mut();
+    let denied = named.map(|named| take_denied(&access, Operation::Describe, named));
+    let mut found = stored(call, fetch, isolation).await?;
+    match denied {
+        Some(denied) => found.extend(refuse_each(denied, ErrorCode::TopicAuthorizationFailed)),
+        None => found.retain(|name, _| access.allows(Operation::Describe, Resource::Topic(name))),
+    }
+    Ok(found)
+}
+
+async fn stored(
     call: &Call,
     fetch: FetchOffsets,
     isolation: Isolation,

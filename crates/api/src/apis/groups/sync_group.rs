@@ -6,11 +6,16 @@ use kafka_protocol::messages::sync_group_request::SyncGroupRequestAssignment;
 use kafka_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
 
 use super::identity;
+use crate::access::{Operation, Resource, Rule};
 use crate::apis::fields::{owned, text};
 use crate::call::{Answer, Call, Handler};
 
 impl Handler for SyncGroupRequest {
     const NAME: &str = "SyncGroup";
+    const ACCESS: Rule<Self> = Rule::Whole(
+        |request, access| access.require(Operation::Read, Resource::Group(&request.group_id)),
+        |_, code, _| SyncGroupResponse::default().with_error_code(code.code()),
+    );
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let sync = SyncGroup {

@@ -8,7 +8,8 @@ use kafka_protocol::messages::txn_offset_commit_response::{
 };
 use kafka_protocol::messages::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
 
-use super::{by_partition, identity, named_in, refuse_each, walk};
+use super::{by_partition, identity, named_in, refuse_each, refuse_unreadable, walk};
+use crate::access::{Access, Operation, Resource, Rule};
 use crate::apis::fields::{code, owned};
 use crate::apis::transactions::{dialect, older_code};
 use crate::call::{Answer, Call, Handler};
@@ -20,19 +21,32 @@ const V2_SINCE: i16 = 5;
 
 impl Handler for TxnOffsetCommitRequest {
     const NAME: &str = "TxnOffsetCommit";
+    const ACCESS: Rule<Self> = Rule::Whole(check, |request, code, _| {
+        response(refuse_each(named_in(&commit(&request).offsets), code))
+    });
 
     async fn serve(self, call: Call) -> Answer<Self> {
-        let (commit, dialect) = (commit(&self), dialect(call.version, V2_SINCE));
+        let (mut commit, dialect) = (commit(&self), dialect(call.version, V2_SINCE));
+        let mut outcomes = refuse_unreadable(&call.access(), &mut commit.offsets);
+        if commit.offsets.is_empty() && !outcomes.is_empty() {
+            return Answer::Now(response(outcomes));
+        }
         let named = named_in(&commit.offsets);
         let (id, epoch) = (&self.transactional_id, self.producer_epoch);
         let stored = call.broker().commit_in_transaction(id, dialect, epoch, commit);
         let refused = |code| refuse_each(named, understood(code, call.version));
-        Answer::Now(response(stored.await.unwrap_or_else(|refusal| refused(refusal.code))))
+        outcomes.extend(stored.await.unwrap_or_else(|refusal| refused(refusal.code)));
+        Answer::Now(response(outcomes))
     }
 
     fn codes(response: &TxnOffsetCommitResponse) -> impl Iterator<Item = i16> {
         response.topics.iter().flat_map(|topic| &topic.partitions).map(|each| each.error_code)
     }
+}
+
+fn check(request: &TxnOffsetCommitRequest, access: &Access) -> Result<(), ErrorCode> {
+    access.require(Operation::Write, Resource::TransactionalId(&request.transactional_id))?;
+    access.require(Operation::Read, Resource::Group(&request.group_id))
 }
 
 fn commit(request: &TxnOffsetCommitRequest) -> TxnCommit {

@@ -10,6 +10,7 @@ use kafka_protocol::messages::delete_records_response::{
 use kafka_protocol::messages::{DeleteRecordsRequest, DeleteRecordsResponse};
 use tokio::time::{Instant, timeout_at};
 
+use crate::access::{Operation, Rule};
 use crate::apis::fields::code;
 use crate::apis::walk::{Walk, in_waves};
 use crate::apis::{decisions, lookup};
@@ -19,9 +20,11 @@ const HIGH_WATERMARK: i64 = -1;
 
 impl Handler for DeleteRecordsRequest {
     const NAME: &str = "DeleteRecords";
+    const ACCESS: Rule<Self> = Rule::Parts;
 
     async fn serve(self, call: Call) -> Answer<Self> {
-        let (view, deadline) = (call.view(), Instant::now() + decisions::timeout(self.timeout_ms));
+        let (access, deadline) =
+            (call.access(), Instant::now() + decisions::timeout(self.timeout_ms));
         let asked = Walk::new(self.topics.into_iter().map(|topic| {
             (
                 topic.name,
@@ -29,10 +32,12 @@ impl Handler for DeleteRecordsRequest {
             )
         }));
         let cuts = asked.map(
-            |name| lookup::topic(&view, name),
-            |topic, index, offset| Ok((lookup::replica(&view, *topic, index)?.clone(), offset)),
+            |name| lookup::topic(&access, Operation::Delete, name),
+            |topic, index, offset| {
+                Ok((lookup::replica(&access.view, *topic, index)?.clone(), offset))
+            },
         );
-        let starts = cuts.through(|all| in_waves(all, |each| cut(each, deadline))).await;
+        let starts = cuts.through(|all| in_waves(all, |each| cut(&call, each, deadline))).await;
         Answer::Now(DeleteRecordsResponse::default().with_topics(
             starts.reply(partition, |name, all| {
                 DeleteRecordsTopicResult::default().with_name(name).with_partitions(all)
@@ -46,6 +51,7 @@ impl Handler for DeleteRecordsRequest {
 }
 
 async fn cut(
+    call: &Call,
     asked: Result<(Arc<Replica>, i64), ErrorCode>,
     deadline: Instant,
 ) -> Result<Offset, ErrorCode> {
@@ -54,7 +60,10 @@ async fn cut(
         return Err(ErrorCode::OffsetOutOfRange);
     }
     let start = timeout_at(deadline, replica.delete_records(Offset::from_wire(offset))).await;
-    start.unwrap_or(Err(ErrorCode::RequestTimedOut))
+    let start = start.unwrap_or(Err(ErrorCode::RequestTimedOut))?;
+    let (topic, index) = (replica.topic(), replica.id().index);
+    call.changed(format_args!("deleted the records of {topic}-{index} before offset {}", start.0));
+    Ok(start)
 }
 
 fn partition(index: i32, start: Result<Offset, ErrorCode>) -> DeleteRecordsPartitionResult {

@@ -10,6 +10,7 @@ use kafka_protocol::messages::list_offsets_response::{
 };
 use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
 
+use crate::access::{Operation, Rule};
 use crate::apis::fields::{code, isolation};
 use crate::apis::lookup;
 use crate::apis::walk::{Walk, in_waves};
@@ -28,16 +29,19 @@ type Outcome = Result<Option<Located>, ErrorCode>;
 
 impl Handler for ListOffsetsRequest {
     const NAME: &str = "ListOffsets";
+    const ACCESS: Rule<Self> = Rule::Parts;
 
     async fn serve(self, call: Call) -> Answer<Self> {
-        let (view, version) = (call.view(), call.version);
+        let (access, version) = (call.access(), call.version);
         let isolation = isolation(self.isolation_level);
         let asked = Walk::new(self.topics.into_iter().map(|topic| {
             (topic.name, topic.partitions.into_iter().map(|each| (each.partition_index, each)))
         }));
         let searches = asked.refuse_repeats().map(
-            |name| lookup::topic(&view, name),
-            |topic, index, asked| Ok((asked?, lookup::replica(&view, *topic, index)?.clone())),
+            |name| lookup::topic(&access, Operation::Describe, name),
+            |topic, index, asked| {
+                Ok((asked?, lookup::replica(&access.view, *topic, index)?.clone()))
+            },
         );
         let found =
             searches.through(|all| in_waves(all, |each| search(each, isolation, version))).await;

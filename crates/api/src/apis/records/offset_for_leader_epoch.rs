@@ -8,6 +8,7 @@ use kafka_protocol::messages::offset_for_leader_epoch_response::{
 };
 use kafka_protocol::messages::{OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse};
 
+use crate::access::{Operation, Resource, Rule};
 use crate::apis::fields::code;
 use crate::apis::lookup;
 use crate::apis::walk::Walk;
@@ -17,15 +18,20 @@ type Outcome = Result<Option<(LeaderEpoch, Offset)>, ErrorCode>;
 
 impl Handler for OffsetForLeaderEpochRequest {
     const NAME: &str = "OffsetForLeaderEpoch";
+    const ACCESS: Rule<Self> = Rule::Parts;
 
     async fn serve(self, call: Call) -> Answer<Self> {
-        let view = call.view();
+        let access = call.access();
+        let is_replica = access.allows(Operation::ClusterAction, Resource::Cluster);
         let asked = Walk::new(self.topics.into_iter().map(|topic| {
             (topic.topic, topic.partitions.into_iter().map(|each| (each.partition, each)))
         }));
         let ends = asked.map(
-            |name| lookup::topic(&view, name),
-            |topic, index, asked| end(lookup::replica(&view, *topic, index)?, &asked),
+            |name| match is_replica {
+                true => lookup::cleared_topic(&access.view, name),
+                false => lookup::topic(&access, Operation::Describe, name),
+            },
+            |topic, index, asked| end(lookup::replica(&access.view, *topic, index)?, &asked),
         );
         Answer::Now(OffsetForLeaderEpochResponse::default().with_topics(
             ends.reply(partition, |name, all| {

@@ -15,8 +15,8 @@ use kafka_protocol::messages::produce_response::{
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 use tokio::task::coop::consume_budget;
 use tokio::time::{Instant, timeout_at};
-use uuid::Uuid;
 
+use crate::access::{Access, Operation, Resource, Rule};
 use crate::apis::fields::{message, millis, text};
 use crate::apis::lookup::{self, Found};
 use crate::apis::transactions::{dialect, older_code};
@@ -31,21 +31,24 @@ const TOPIC_IDS_SINCE: i16 = 13;
 
 impl Handler for ProduceRequest {
     const NAME: &str = "Produce";
+    const ACCESS: Rule<Self> = Rule::Parts;
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let mut appends = Appends::new(&self, call.version);
-        let view = call.view();
+        let access = call.access();
+        let mut found = Vec::new().into_iter();
         if let Some(id) = self.transactional_id.filter(|id| !id.is_empty()) {
             // Boxed, so that the future of a plain request does not grow by it.
-            Box::pin(appends.enlist(&call, &view, &id, &self.topic_data)).await;
+            found = Box::pin(appends.enlist(&access, &id, &self.topic_data)).await.into_iter();
         }
-        for topic in self.topic_data {
-            appends.topic(&view, topic).await;
+        for data in self.topic_data {
+            let topic = found.next().unwrap_or_else(|| appends.find(&access, &data));
+            appends.topic(&access.view, topic, data).await;
         }
         if self.acks == 0 {
             Answer::Never(appends.failure.map_or(Ok(()), Err))
         } else if appends.pending.is_empty() {
-            Answer::Now(appends.finish(&view))
+            Answer::Now(appends.finish(&access.view, call.listener()))
         } else {
             let deadline = Instant::now() + millis(self.timeout_ms).unwrap_or_default();
             Answer::Later(Box::pin(appends.replicated(call.client, deadline)))
@@ -85,29 +88,37 @@ impl Appends {
     }
 
     /// Asks the coordinator once about all the batches, so that none opens a transaction that it
-    /// does not know of.
-    async fn enlist(&mut self, call: &Call, view: &View, id: &str, topics: &[TopicProduceData]) {
+    /// does not know of. Returns what it has found for each topic.
+    async fn enlist<'a>(
+        &mut self,
+        access: &'a Access<'_>,
+        id: &str,
+        topics: &[TopicProduceData],
+    ) -> Vec<Found<'a>> {
+        if let Err(denial) = check_transactional_id(access, id, topics) {
+            return vec![Err(denial); topics.len()];
+        }
+        let found: Vec<_> = topics.iter().map(|data| self.find(access, data)).collect();
         let (mut places, mut batches) = (Vec::new(), Vec::new());
         for (at, data) in topics.iter().enumerate().filter(|_| self.acks.is_ok()) {
-            let topic = self.find(view, &data.name, data.topic_id);
             for (place, partition) in data.partition_data.iter().enumerate() {
-                if let Some(batch) = transactional(view, topic, partition) {
+                if let Some(batch) = transactional(&access.view, found[at], partition) {
                     places.push((at, place));
                     batches.push(batch);
                 }
             }
         }
         let dialect = dialect(self.version, TRANSACTIONS_V2_SINCE);
-        let verdicts = call.broker().enlist(id, dialect, &batches).await;
+        let verdicts = access.call.broker().enlist(id, dialect, &batches).await;
         self.enlisted = Some(places.into_iter().zip(verdicts).collect());
+        found
     }
 
-    async fn topic(&mut self, view: &View, data: TopicProduceData) {
+    async fn topic(&mut self, view: &View, topic: Found<'_>, data: TopicProduceData) {
         let mut reply = TopicProduceResponse::default()
             .with_name(text(data.name.as_str()))
             .with_topic_id(data.topic_id)
             .with_partition_responses(Vec::with_capacity(data.partition_data.len()));
-        let topic = self.find(view, &reply.name, reply.topic_id);
         for PartitionProduceData { index, records, .. } in data.partition_data {
             consume_budget().await;
             let place = (self.topics.len(), reply.partition_responses.len());
@@ -182,27 +193,45 @@ impl Appends {
                 self.topics[topic].partition_responses[place] = self.refused(index, code.into());
             }
         }
-        self.finish(&client.shared.broker.view())
+        self.finish(&client.shared.broker.view(), client.listener())
     }
 
-    fn finish(mut self, view: &View) -> ProduceResponse {
+    fn finish(mut self, view: &View, listener: &str) -> ProduceResponse {
         let mut topics = std::mem::take(&mut self.topics);
         let mut response = ProduceResponse::default();
         if self.failure.is_some() && self.version >= HINTS_SINCE {
             for topic in &mut topics {
-                add_hints(self.find(view, &topic.name, topic.topic_id), topic);
+                let found = match self.version {
+                    TOPIC_IDS_SINCE.. => lookup::cleared_topic_by_id(view, topic.topic_id),
+                    _ => lookup::cleared_topic(view, &topic.name),
+                };
+                add_hints(found, topic);
             }
-            response.node_endpoints = endpoints(view, &topics);
+            response.node_endpoints = endpoints(view, listener, &topics);
         }
         response.with_responses(topics)
     }
 
-    fn find<'a>(&self, view: &'a View, name: &str, id: Uuid) -> Found<'a> {
+    fn find<'a>(&self, access: &'a Access, data: &TopicProduceData) -> Found<'a> {
         match self.version {
-            TOPIC_IDS_SINCE.. => lookup::topic_by_id(view, id),
-            _ => lookup::topic(view, name),
+            TOPIC_IDS_SINCE.. => lookup::topic_by_id(access, Operation::Write, data.topic_id),
+            _ => lookup::topic(access, Operation::Write, &data.name),
         }
     }
+}
+
+/// As in Kafka, the id counts only if a batch is part of a transaction.
+fn check_transactional_id(
+    access: &Access,
+    id: &str,
+    topics: &[TopicProduceData],
+) -> Result<(), ErrorCode> {
+    let partitions = topics.iter().flat_map(|topic| &topic.partition_data);
+    let mut batches = partitions.filter_map(|partition| partition.records.as_ref());
+    if access.is_enforced() && batches.any(|records| in_transaction(records).is_some()) {
+        access.require(Operation::Write, Resource::TransactionalId(id))?;
+    }
+    Ok(())
 }
 
 /// The replica, unless clients may not write to its topic.
@@ -245,9 +274,10 @@ fn add_hints(topic: Found, reply: &mut TopicProduceResponse) {
     }
 }
 
-fn endpoints(view: &View, topics: &[TopicProduceResponse]) -> Vec<NodeEndpoint> {
+fn endpoints(view: &View, listener: &str, topics: &[TopicProduceResponse]) -> Vec<NodeEndpoint> {
     let partitions = topics.iter().flat_map(|topic| &topic.partition_responses);
-    let leaders = lookup::hinted(view, partitions.map(|each| each.current_leader.leader_id));
+    let leaders =
+        lookup::hinted(view, listener, partitions.map(|each| each.current_leader.leader_id));
     let endpoint = |lookup::Endpoint { id, host, port, rack }| {
         NodeEndpoint::default().with_node_id(id).with_host(host).with_port(port).with_rack(rack)
     };

@@ -5,6 +5,7 @@ use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
 use kafka_protocol::messages::create_partitions_response::CreatePartitionsTopicResult;
 use kafka_protocol::messages::{CreatePartitionsRequest, CreatePartitionsResponse};
 
+use crate::access::{Operation, Resource, Rule};
 use crate::apis::decisions::{decide, timeout};
 use crate::apis::fields::{code, message, node_ids};
 use crate::apis::walk::unrepeated;
@@ -12,6 +13,7 @@ use crate::call::{Answer, Call, Handler};
 
 impl Handler for CreatePartitionsRequest {
     const NAME: &str = "CreatePartitions";
+    const ACCESS: Rule<Self> = Rule::Parts;
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let command = |topic: &CreatePartitionsTopic| AddPartitions {
@@ -22,10 +24,19 @@ impl Handler for CreatePartitionsRequest {
             validate_only: self.validate_only,
         };
         let topics = unrepeated(self.topics, |topic| topic.name.clone());
-        let commands =
-            topics.iter().map(|(topic, once)| once.clone().map(|()| command(topic))).collect();
+        let access = call.access();
+        let commands = topics.iter().map(|(topic, once)| {
+            once.clone()?;
+            access.require(Operation::Alter, Resource::Topic(&topic.name))?;
+            Ok(command(topic))
+        });
+        let commands = commands.collect();
         let outcomes = decide(&call, timeout(self.timeout_ms), commands).await;
         let results = topics.into_iter().zip(outcomes).map(|((topic, _), outcome)| {
+            if outcome.is_ok() && !self.validate_only {
+                let (name, count) = (topic.name.as_str(), topic.count);
+                call.changed(format_args!("widened topic {name:?} to {count} partitions"));
+            }
             CreatePartitionsTopicResult::default()
                 .with_name(topic.name)
                 .with_error_code(code(&outcome))

@@ -10,6 +10,8 @@ use kafka_protocol::messages::create_topics_response::{
 };
 use kafka_protocol::messages::{CreateTopicsRequest, CreateTopicsResponse};
 
+use super::check_creation;
+use crate::access::{Access, Operation, Resource, Rule};
 use crate::apis::configs::check_resource_count;
 use crate::apis::decisions::{decide, timeout};
 use crate::apis::fields::{code, message, node_ids, text};
@@ -20,19 +22,25 @@ const CONFIGS_SINCE: i16 = 5;
 
 impl Handler for CreateTopicsRequest {
     const NAME: &str = "CreateTopics";
+    const ACCESS: Rule<Self> = Rule::Parts;
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let topics = unrepeated(self.topics, |topic| topic.name.clone());
         let (count, validate_only) = (check_resource_count(topics.len()), self.validate_only);
+        let access = call.access();
         let commands = topics.iter().map(|(topic, once)| {
             count.clone().and(once.clone())?;
+            check_creation(&access, &topic.name)?;
             Ok(CreateTopic { validate_only, ..command(topic)? })
         });
         let commands = commands.collect();
         let outcomes = decide(&call, timeout(self.timeout_ms), commands).await;
-        let results = topics.into_iter().zip(outcomes);
-        let results =
-            results.map(|((topic, _), outcome)| result(&call, outcome).with_name(topic.name));
+        let results = topics.into_iter().zip(outcomes).map(|((topic, _), outcome)| {
+            if outcome.is_ok() && !validate_only {
+                call.changed(format_args!("created topic {:?}", topic.name.as_str()));
+            }
+            result(&access, &topic.name, outcome).with_name(topic.name)
+        });
         Answer::Now(CreateTopicsResponse::default().with_topics(results.collect()))
     }
 
@@ -62,16 +70,20 @@ fn setting(config: &CreatableTopicConfig) -> Result<(String, String), Refusal> {
     Ok((config.name.to_string(), value.to_string()))
 }
 
-fn result(call: &Call, outcome: Result<Created, Refusal>) -> CreatableTopicResult {
+fn result(access: &Access, name: &str, outcome: Result<Created, Refusal>) -> CreatableTopicResult {
     let result = CreatableTopicResult::default()
         .with_error_code(code(&outcome))
         .with_error_message(message(&outcome));
-    let Some(created) = outcome.ok().filter(|_| call.version >= CONFIGS_SINCE) else {
+    let Some(created) = outcome.ok().filter(|_| access.call.version >= CONFIGS_SINCE) else {
         return result;
     };
-    let settings = describe_topic(call.broker().startup(), &call.view().image, &created.overrides);
+    let result = result.with_topic_id(created.id.0);
+    if !access.allows(Operation::DescribeConfigs, Resource::Topic(name)) {
+        return result.with_topic_config_error_code(ErrorCode::TopicAuthorizationFailed.code());
+    }
+    let startup = access.call.broker().startup();
+    let settings = describe_topic(startup, &access.view.image, &created.overrides);
     result
-        .with_topic_id(created.id.0)
         .with_num_partitions(created.partitions)
         .with_replication_factor(created.replication_factor)
         .with_configs(Some(settings.into_iter().map(config).collect()))
@@ -79,7 +91,7 @@ fn result(call: &Call, outcome: Result<Created, Refusal>) -> CreatableTopicResul
 
 fn config(setting: Described) -> CreatableTopicConfigs {
     CreatableTopicConfigs::default()
-        .with_name(setting.name.into())
+        .with_name(text(setting.name))
         .with_value(setting.value.map(text))
         .with_read_only(setting.read_only)
         .with_config_source(setting.source as i8)

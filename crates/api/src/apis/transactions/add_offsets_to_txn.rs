@@ -3,6 +3,7 @@
 use kafka_protocol::messages::{AddOffsetsToTxnRequest, AddOffsetsToTxnResponse};
 
 use super::{producer, understood};
+use crate::access::{Operation, Resource, Rule};
 use crate::apis::fields::code;
 use crate::call::{Answer, Call, Handler};
 
@@ -10,6 +11,14 @@ const FENCED_SINCE: i16 = 2;
 
 impl Handler for AddOffsetsToTxnRequest {
     const NAME: &str = "AddOffsetsToTxn";
+    const ACCESS: Rule<Self> = Rule::Whole(
+        |request, access| {
+            access
+                .require(Operation::Write, Resource::TransactionalId(&request.transactional_id))?;
+            access.require(Operation::Read, Resource::Group(&request.group_id))
+        },
+        |_, code, _| AddOffsetsToTxnResponse::default().with_error_code(code.code()),
+    );
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let (id, producer) =

@@ -9,6 +9,7 @@ use kafka_protocol::messages::add_partitions_to_txn_response::{
 use kafka_protocol::messages::{AddPartitionsToTxnRequest, AddPartitionsToTxnResponse};
 
 use super::{producer, understood};
+use crate::access::{Operation, Resource, Rule};
 use crate::apis::fields::code;
 use crate::apis::lookup::{self, Found};
 use crate::apis::walk::Walk;
@@ -22,9 +23,10 @@ type Outcome = Result<(), ErrorCode>;
 
 impl Handler for AddPartitionsToTxnRequest {
     const NAME: &str = "AddPartitionsToTxn";
+    const ACCESS: Rule<Self> = Rule::Parts;
 
     async fn serve(self, call: Call) -> Answer<Self> {
-        let (view, response) = (call.view(), AddPartitionsToTxnResponse::default());
+        let (access, response) = (call.access(), AddPartitionsToTxnResponse::default());
         if call.version > LAST_CLIENT_VERSION {
             return Answer::Now(response.with_error_code(ErrorCode::UnsupportedVersion.code()));
         }
@@ -34,9 +36,13 @@ impl Handler for AddPartitionsToTxnRequest {
             partitions: Vec::new(),
         };
         let named = self.v3_and_below_topics.into_iter().map(|it| (it.name, it.partitions));
-        let found = Walk::merging(named)
-            .map(|name| lookup::topic(&view, name), |topic, index, ()| find(*topic, index));
-        let outcomes = found.through(|found| add_all(&call, add, found)).await;
+        let verdict =
+            access.require(Operation::Write, Resource::TransactionalId(&add.transactional_id));
+        let found = Walk::merging(named).map(
+            |name| verdict.and_then(|()| lookup::topic(&access, Operation::Write, name)),
+            |topic, index, ()| find(*topic, index),
+        );
+        let outcomes = found.through(|found| add_all(&call, verdict.map(|()| add), found)).await;
         Answer::Now(response.with_results_by_topic_v3_and_below(outcomes.reply(
             partition,
             |name, all| {
@@ -68,16 +74,16 @@ fn find(topic: Found, index: i32) -> Result<PartitionId, ErrorCode> {
 
 async fn add_all(
     call: &Call,
-    add: AddPartitions,
+    add: Result<AddPartitions, ErrorCode>,
     found: Vec<Result<PartitionId, ErrorCode>>,
 ) -> Vec<Outcome> {
-    let outcome = match found.iter().copied().collect() {
-        Ok(partitions) => {
+    let outcome = match (add, found.iter().copied().collect()) {
+        (Ok(add), Ok(partitions)) => {
             let partitions = without_lanes(call, partitions);
             let added = call.broker().transaction(AddPartitions { partitions, ..add }).await;
             understood(added, call.version, FENCED_SINCE)
         }
-        Err(_) => Err(ErrorCode::OperationNotAttempted),
+        _ => Err(ErrorCode::OperationNotAttempted),
     };
     found.into_iter().map(|each| each.and(outcome)).collect()
 }

@@ -7,6 +7,7 @@ use kafka_protocol::messages::describe_producers_response::{
 };
 use kafka_protocol::messages::{DescribeProducersRequest, DescribeProducersResponse};
 
+use crate::access::{Operation, Rule};
 use crate::apis::fields::code;
 use crate::apis::lookup;
 use crate::apis::walk::Walk;
@@ -14,13 +15,14 @@ use crate::call::{Answer, Call, Handler};
 
 impl Handler for DescribeProducersRequest {
     const NAME: &str = "DescribeProducers";
+    const ACCESS: Rule<Self> = Rule::Parts;
 
     async fn serve(self, call: Call) -> Answer<Self> {
-        let view = call.view();
+        let access = call.access();
         let named = self.topics.into_iter().map(|topic| (topic.name, topic.partition_indexes));
         let found = Walk::merging(named).map(
-            |name| lookup::topic(&view, name),
-            |topic, index, ()| lookup::replica(&view, *topic, index)?.producers(),
+            |name| lookup::topic(&access, Operation::Read, name),
+            |topic, index, ()| lookup::replica(&access.view, *topic, index)?.producers(),
         );
         let topic = |name, all| TopicResponse::default().with_name(name).with_partitions(all);
         Answer::Now(DescribeProducersResponse::default().with_topics(found.reply(partition, topic)))

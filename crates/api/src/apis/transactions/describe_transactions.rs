@@ -1,18 +1,20 @@
 //! DescribeTransactions: where transactional ids stand, as their coordinator knows it.
 
 use carril_transactions::{Describe, Description};
-use carril_wire::Timestamp;
+use carril_wire::{Refusal, Timestamp};
 use kafka_protocol::messages::describe_transactions_response::{TopicData, TransactionState};
 use kafka_protocol::messages::{
     DescribeTransactionsRequest, DescribeTransactionsResponse, TransactionalId,
 };
 
+use crate::access::{Operation, Resource, Rule};
 use crate::apis::fields::text;
 use crate::apis::walk::{distinct, in_waves};
 use crate::call::{Answer, Call, Handler};
 
 impl Handler for DescribeTransactionsRequest {
     const NAME: &str = "DescribeTransactions";
+    const ACCESS: Rule<Self> = Rule::Parts;
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let ids = distinct(self.transactional_ids, TransactionalId::clone);
@@ -26,9 +28,17 @@ impl Handler for DescribeTransactionsRequest {
 }
 
 async fn describe(call: &Call, id: TransactionalId) -> TransactionState {
-    let found = call.broker().transaction(Describe { transactional_id: id.to_string() }).await;
+    let found = find(call, &id).await;
     let refused = |code| TransactionState::default().with_error_code(code);
     found.map_or_else(|refusal| refused(refusal.code.code()), described).with_transactional_id(id)
+}
+
+async fn find(call: &Call, id: &str) -> Result<Description, Refusal> {
+    let access = call.access();
+    access.require(Operation::Describe, Resource::TransactionalId(id))?;
+    let mut found = call.broker().transaction(Describe { transactional_id: id.to_owned() }).await?;
+    found.partitions.retain(|name, _| access.allows(Operation::Describe, Resource::Topic(name)));
+    Ok(found)
 }
 
 fn described(

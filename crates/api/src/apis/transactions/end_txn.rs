@@ -5,6 +5,7 @@ use carril_wire::batch::Ending;
 use kafka_protocol::messages::{EndTxnRequest, EndTxnResponse};
 
 use super::{dialect, producer, understood};
+use crate::access::{Operation, Resource, Rule};
 use crate::call::{Answer, Call, Handler};
 
 const FENCED_SINCE: i16 = 2;
@@ -12,6 +13,12 @@ const V2_SINCE: i16 = 5;
 
 impl Handler for EndTxnRequest {
     const NAME: &str = "EndTxn";
+    const ACCESS: Rule<Self> = Rule::Whole(
+        |request, access| {
+            access.require(Operation::Write, Resource::TransactionalId(&request.transactional_id))
+        },
+        |_, code, _| EndTxnResponse::default().with_error_code(code.code()),
+    );
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let end = End {

@@ -5,6 +5,7 @@ use carril_wire::{ErrorCode, Producer, ProducerId};
 use kafka_protocol::messages::{InitProducerIdRequest, InitProducerIdResponse};
 
 use super::{producer, understood};
+use crate::access::{Access, Operation, Resource, ResourceKind, Rule};
 use crate::apis::fields::{code, millis};
 use crate::call::{Answer, Call, Handler};
 
@@ -12,20 +13,30 @@ const FENCED_SINCE: i16 = 4;
 
 impl Handler for InitProducerIdRequest {
     const NAME: &str = "InitProducerId";
+    const ACCESS: Rule<Self> = Rule::Whole(check, |_, code, _| response(Err(code)));
 
     async fn serve(self, call: Call) -> Answer<Self> {
-        let granted = grant(&call, self).await;
-        Answer::Now(
-            InitProducerIdResponse::default()
-                .with_error_code(code(&granted))
-                .with_producer_id(ProducerId::to_wire(granted.ok().map(|it| it.id)).into())
-                .with_producer_epoch(granted.map_or(-1, |it| it.epoch)),
-        )
+        Answer::Now(response(grant(&call, self).await))
     }
 
     fn codes(response: &InitProducerIdResponse) -> impl Iterator<Item = i16> {
         [response.error_code].into_iter()
     }
+}
+
+fn check(request: &InitProducerIdRequest, access: &Access) -> Result<(), ErrorCode> {
+    match &request.transactional_id {
+        Some(id) => access.require(Operation::Write, Resource::TransactionalId(id)),
+        None if access.allows_any(Operation::Write, ResourceKind::Topic) => Ok(()),
+        None => access.require(Operation::IdempotentWrite, Resource::Cluster),
+    }
+}
+
+fn response(granted: Result<Producer, ErrorCode>) -> InitProducerIdResponse {
+    InitProducerIdResponse::default()
+        .with_error_code(code(&granted))
+        .with_producer_id(ProducerId::to_wire(granted.ok().map(|it| it.id)).into())
+        .with_producer_epoch(granted.map_or(-1, |it| it.epoch))
 }
 
 async fn grant(call: &Call, request: InitProducerIdRequest) -> Result<Producer, ErrorCode> {

@@ -9,6 +9,7 @@ use kafka_protocol::messages::list_transactions_response::TransactionState;
 use kafka_protocol::messages::{ListTransactionsRequest, ListTransactionsResponse};
 use kafka_protocol::protocol::StrBytes;
 
+use crate::access::{Operation, Resource, Rule};
 use crate::apis::fields::{code, millis, text};
 use crate::apis::walk::distinct;
 use crate::call::{Answer, Call, Handler};
@@ -18,6 +19,7 @@ const UNUSED_STATES: [&str; 2] = ["Dead", "PrepareEpochFence"];
 
 impl Handler for ListTransactionsRequest {
     const NAME: &str = "ListTransactions";
+    const ACCESS: Rule<Self> = Rule::Parts;
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let found = list(&call, &self).await;
@@ -46,7 +48,11 @@ async fn list(call: &Call, request: &ListTransactionsRequest) -> Result<Vec<List
     // Whatever kept a coordinator from answering, this is the code that clients retry.
     let found = call.broker().list_transactions(filters(request)).await;
     let mut found = found.or(Err(ErrorCode::CoordinatorLoadInProgress))?;
-    found.retain(|each| pattern.as_ref().is_none_or(|it| it.matches(&each.transactional_id)));
+    let access = call.access();
+    found.retain(|Listing { transactional_id: id, .. }| {
+        access.allows(Operation::Describe, Resource::TransactionalId(id))
+            && pattern.as_ref().is_none_or(|pattern| pattern.matches(id))
+    });
     Ok(found)
 }
 

@@ -1,6 +1,9 @@
 //! WriteTxnMarkers: an operator's abort of a hung transaction. Coordinators use the peer protocol.
 
-use carril_wire::{ErrorCode, PartitionId};
+use std::sync::Arc;
+
+use carril_broker::Replica;
+use carril_wire::ErrorCode;
 use kafka_protocol::messages::write_txn_markers_request::WritableTxnMarker;
 use kafka_protocol::messages::write_txn_markers_response::{
     WritableTxnMarkerPartitionResult, WritableTxnMarkerResult, WritableTxnMarkerTopicResult,
@@ -8,6 +11,7 @@ use kafka_protocol::messages::write_txn_markers_response::{
 use kafka_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
 
 use super::producer;
+use crate::access::{Access, Operation, Resource, Rule};
 use crate::apis::fields::code;
 use crate::apis::lookup;
 use crate::apis::walk::{Walk, in_waves};
@@ -15,6 +19,7 @@ use crate::call::{Answer, Call, Handler};
 
 impl Handler for WriteTxnMarkersRequest {
     const NAME: &str = "WriteTxnMarkers";
+    const ACCESS: Rule<Self> = Rule::Whole(check, refuse);
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let mut results = Vec::new();
@@ -30,13 +35,39 @@ impl Handler for WriteTxnMarkersRequest {
     }
 }
 
+fn check(_: &WriteTxnMarkersRequest, access: &Access) -> Result<(), ErrorCode> {
+    if access.allows(Operation::ClusterAction, Resource::Cluster) {
+        return Ok(());
+    }
+    access.require(Operation::Alter, Resource::Cluster)
+}
+
+fn refuse(request: WriteTxnMarkersRequest, code: ErrorCode, _: i16) -> WriteTxnMarkersResponse {
+    let results = request.markers.into_iter().map(|mut marker| {
+        let outcomes = take_partitions(&mut marker).map(|_| (), |(), _, ()| Err(code));
+        result(&marker, outcomes)
+    });
+    WriteTxnMarkersResponse::default().with_markers(results.collect())
+}
+
 async fn write(call: &Call, mut marker: WritableTxnMarker) -> WritableTxnMarkerResult {
-    let (view, topics) = (call.view(), std::mem::take(&mut marker.topics));
-    let found = Walk::merging(topics.into_iter().map(|it| (it.name, it.partition_indexes))).map(
-        |name| lookup::topic(&view, name),
-        |topic, index, ()| Ok(lookup::replica(&view, *topic, index)?.id()),
+    let view = call.view();
+    let found = take_partitions(&mut marker).map(
+        |name| lookup::cleared_topic(&view, name),
+        |topic, index, ()| lookup::replica(&view, *topic, index).cloned(),
     );
     let outcomes = found.through(|all| in_waves(all, |each| abort(call, &marker, each))).await;
+    result(&marker, outcomes)
+}
+
+fn take_partitions(marker: &mut WritableTxnMarker) -> Walk<()> {
+    Walk::merging(marker.topics.drain(..).map(|topic| (topic.name, topic.partition_indexes)))
+}
+
+fn result(
+    marker: &WritableTxnMarker,
+    outcomes: Walk<Result<(), ErrorCode>>,
+) -> WritableTxnMarkerResult {
     let topics = outcomes.reply(
         |index, outcome| {
             let partition = WritableTxnMarkerPartitionResult::default().with_partition_index(index);
@@ -51,12 +82,16 @@ async fn write(call: &Call, mut marker: WritableTxnMarker) -> WritableTxnMarkerR
 async fn abort(
     call: &Call,
     marker: &WritableTxnMarker,
-    partition: Result<PartitionId, ErrorCode>,
+    replica: Result<Arc<Replica>, ErrorCode>,
 ) -> Result<(), ErrorCode> {
     if marker.transaction_result || marker.producer_id.0 < 0 || marker.producer_epoch < 0 {
         return Err(ErrorCode::InvalidRequest);
     }
     let producer = producer(marker.producer_id, marker.producer_epoch);
-    let aborted = call.broker().abort_transaction(partition?, producer, marker.coordinator_epoch);
-    aborted.await.map_err(|refusal| refusal.code)
+    let replica = replica?;
+    let aborted = call.broker().abort_transaction(replica.id(), producer, marker.coordinator_epoch);
+    aborted.await.map_err(|refusal| refusal.code)?;
+    let (id, topic, index) = (producer.id.0, replica.topic(), replica.id().index);
+    call.changed(format_args!("aborted the transaction of producer {id} in {topic}-{index}"));
+    Ok(())
 }

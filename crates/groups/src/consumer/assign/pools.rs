@@ -25,9 +25,11 @@ impl Pool {
     }
 }
 
-/// A way to subscribe, which many members may share.
+/// A way to subscribe, and the topics that it must not bring. Many members may share one.
+type Source<'a> = (Wish<'a>, &'a BTreeSet<String>);
+
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Source<'a> {
+enum Wish<'a> {
     Names(&'a BTreeSet<String>),
     Pattern(&'a str),
 }
@@ -40,8 +42,9 @@ pub fn of(
 ) -> Result<Vec<Pool>, Refusal> {
     let mut users = BTreeMap::<Source, Vec<Place>>::new();
     for (place, Member { profile, .. }) in members.iter().enumerate() {
-        users.entry(Source::Names(&profile.topics)).or_default().push(place);
-        users.entry(Source::Pattern(&profile.pattern)).or_default().push(place);
+        let hidden = subscriptions.hidden_from(profile);
+        users.entry((Wish::Names(&profile.topics), hidden)).or_default().push(place);
+        users.entry((Wish::Pattern(&profile.pattern), hidden)).or_default().push(place);
     }
     let (sources, users): (Vec<_>, Vec<_>) = users.into_iter().unzip();
     let topics = by_sources(&sources, subscriptions);
@@ -62,11 +65,12 @@ fn by_sources(
     subscriptions: &Subscriptions,
 ) -> BTreeMap<Vec<usize>, Vec<(TopicId, i32)>> {
     let mut named_by = BTreeMap::<&String, Vec<usize>>::new();
-    for (at, source) in sources.iter().enumerate() {
+    for (at, (wish, hidden)) in sources.iter().enumerate() {
+        let is_seen = |name: &&String| !hidden.contains(*name);
         let note = |name| named_by.entry(name).or_default().push(at);
-        match source {
-            Source::Names(names) => names.iter().for_each(note),
-            Source::Pattern(text) => subscriptions.matching(text).for_each(note),
+        match wish {
+            Wish::Names(names) => names.iter().filter(is_seen).for_each(note),
+            Wish::Pattern(text) => subscriptions.matching(text).filter(is_seen).for_each(note),
         }
     }
     let mut topics = BTreeMap::<_, Vec<_>>::new();

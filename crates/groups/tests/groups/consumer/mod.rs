@@ -7,6 +7,7 @@ mod limits;
 pub mod membership;
 mod migration;
 mod offsets;
+mod sight;
 mod simulation;
 mod steering;
 mod topics;

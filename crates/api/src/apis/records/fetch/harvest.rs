@@ -10,6 +10,7 @@ use kafka_protocol::messages::FetchRequest;
 use tokio::task::coop::consume_budget;
 
 use super::session::{Entry, Session};
+use crate::access::{Access, Operation, Resource};
 use crate::apis::fields::isolation;
 use crate::apis::lookup;
 
@@ -25,6 +26,8 @@ pub(super) struct Terms {
     max_bytes: usize,
     /// Empty if the client gave none.
     rack: String,
+    /// The client poses as a follower. It is served as a consumer is, but needs another right.
+    is_replica: bool,
 }
 
 /// What a fetch has read so far. A partition that changes during the wait is read anew.
@@ -54,7 +57,17 @@ impl Terms {
             min_bytes: request.min_bytes.try_into().unwrap_or(0),
             max_bytes,
             rack: request.rack_id.to_string(),
+            is_replica: request.replica_id.0 >= 0 || request.replica_state.replica_id.0 >= 0,
         }
+    }
+
+    /// `None` if each topic must be judged.
+    fn verdict_on_all(&self, access: &Access) -> Option<Result<(), ErrorCode>> {
+        if !access.is_enforced() {
+            return Some(Ok(()));
+        }
+        let verdict = || access.require(Operation::ClusterAction, Resource::Cluster);
+        self.is_replica.then(|| verdict().or(Err(ErrorCode::TopicAuthorizationFailed)))
     }
 }
 
@@ -63,14 +76,17 @@ impl Harvest {
         self.is_urgent || self.bytes >= terms.min_bytes
     }
 
-    pub async fn gather(&mut self, view: &View, session: &mut Session, terms: &Terms) {
+    pub async fn gather(&mut self, access: &Access<'_>, session: &mut Session, terms: &Terms) {
+        session.follow_acls(access.view.authorizer.generation());
+        let of_all = terms.verdict_on_all(access);
         for token in session.take_due() {
             consume_budget().await;
+            let verdict = of_all.unwrap_or_else(|| session.judge(token, access));
             let entry = session.entry(token);
             if let Some((_, Ok(stale))) = self.outcomes.remove(&entry.turn) {
                 self.bytes -= stale.fetched.records.len();
             }
-            let outcome = match self.read(view, entry, terms).await {
+            let outcome = match self.read(&access.view, entry, verdict, terms).await {
                 Err(ErrorCode::KafkaStorageError) if terms.version < STORAGE_ERROR_SINCE => {
                     Err(ErrorCode::NotLeaderOrFollower)
                 }
@@ -84,8 +100,14 @@ impl Harvest {
         }
     }
 
-    async fn read(&self, view: &View, entry: &Entry, terms: &Terms) -> Outcome {
-        let topic = entry.topic.find(view);
+    async fn read(
+        &self,
+        view: &View,
+        entry: &Entry,
+        verdict: Result<(), ErrorCode>,
+        terms: &Terms,
+    ) -> Outcome {
+        let topic = verdict.and_then(|()| entry.topic.find(view));
         let replica = lookup::replica(view, topic, entry.index)?;
         if terms.version < ZSTD_SINCE && topic.is_ok_and(|topic| asks_for_zstd(topic)) {
             return Err(ErrorCode::UnsupportedCompressionType);

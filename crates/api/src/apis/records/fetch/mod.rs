@@ -7,19 +7,26 @@ mod harvest;
 mod reply;
 mod session;
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use kafka_protocol::messages::fetch_response::PartitionData;
 use kafka_protocol::messages::{FetchRequest, FetchResponse};
 use tokio::time::{Instant, sleep_until};
 
+use crate::access::Rule;
 use crate::apis::fields::millis;
 use crate::call::{Answer, Call, Handler};
 pub(crate) use cache::{SessionQuota, Sessions};
 use harvest::{Harvest, Terms};
 use session::Session;
 
+/// How often a parked fetch looks whether the ACLs have changed. Few fetches wait as long.
+const ACL_REVIEW: Duration = Duration::from_secs(1);
+
 impl Handler for FetchRequest {
     const NAME: &str = "Fetch";
+    const ACCESS: Rule<Self> = Rule::Parts;
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let settings = call.view().settings.clone();
@@ -28,13 +35,14 @@ impl Handler for FetchRequest {
             Ok(session) => session,
             Err(code) => return Answer::Now(FetchResponse::default().with_error_code(code.code())),
         };
-        let terms = Terms::new(&self, call.version, settings.fetch_max_bytes);
+        let max_bytes = settings.fetch_max_bytes.min(call.client.throttle.fetch_room());
+        let terms = Terms::new(&self, call.version, max_bytes);
         // A longer wait could hide for ever that the client is gone.
         let wait = millis(self.max_wait_ms).unwrap_or_default().min(settings.connections_max_idle);
         let deadline = (!wait.is_zero() && !session.is_empty()).then(|| Instant::now() + wait);
         drop(self);
         let harvest = long_poll(&call, &mut session, &terms, deadline).await;
-        let response = reply::build(&call.view(), &mut session, harvest, &terms);
+        let response = reply::build(&call.view(), call.listener(), &mut session, harvest, &terms);
         let id = lease.map_or(0, |lease| call.client.sessions.lock().check_in(session, lease));
         Answer::Now(response.with_session_id(id))
     }
@@ -56,17 +64,22 @@ async fn long_poll(
     deadline: Option<Instant>,
 ) -> Harvest {
     let mut harvest = Harvest::default();
-    harvest.gather(&call.view(), session, terms).await;
+    harvest.gather(&call.access(), session, terms).await;
     let Some(deadline) = deadline.filter(|_| !harvest.is_enough(terms)) else { return harvest };
-    let mut timeout = std::pin::pin!(sleep_until(deadline));
+    let has_acls = call.client.shared.enforces_acls;
+    let alarm = || if has_acls { deadline.min(Instant::now() + ACL_REVIEW) } else { deadline };
+    let mut timeout = std::pin::pin!(sleep_until(alarm()));
     while !harvest.is_enough(terms) {
         tokio::select! {
             biased;
             () = call.client.hurried() => break,
             () = session.changed() => {}
-            () = &mut timeout => break,
+            () = &mut timeout => match has_acls {
+                true => timeout.as_mut().reset(alarm()),
+                false => break,
+            },
         }
-        harvest.gather(&call.view(), session, terms).await;
+        harvest.gather(&call.access(), session, terms).await;
         if Instant::now() >= deadline {
             break;
         }

@@ -18,6 +18,7 @@ const HINTS_SINCE: i16 = 16;
 
 pub(super) fn build(
     view: &View,
+    listener: &str,
     session: &mut Session,
     harvest: Harvest,
     terms: &Terms,
@@ -42,7 +43,7 @@ pub(super) fn build(
         let partition = partition.with_partition_index(entry.index);
         response.responses[place].partitions.push(partition.with_aborted_transactions(aborted));
     }
-    response.node_endpoints = endpoints(view, &response);
+    response.node_endpoints = endpoints(view, listener, &response);
     response
 }
 
@@ -102,10 +103,10 @@ fn refused(view: &View, entry: &Entry, error: ErrorCode, version: i16) -> Partit
     }
 }
 
-fn endpoints(view: &View, response: &FetchResponse) -> Vec<NodeEndpoint> {
+fn endpoints(view: &View, listener: &str, response: &FetchResponse) -> Vec<NodeEndpoint> {
     let leaders = super::partitions(response).map(|partition| partition.current_leader.leader_id);
     let endpoint = |lookup::Endpoint { id, host, port, rack }| {
         NodeEndpoint::default().with_node_id(id).with_host(host).with_port(port).with_rack(rack)
     };
-    lookup::hinted(view, leaders).into_iter().map(endpoint).collect()
+    lookup::hinted(view, listener, leaders).into_iter().map(endpoint).collect()
 }

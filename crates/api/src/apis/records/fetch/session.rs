@@ -7,11 +7,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use carril_broker::{View, Watch, Watcher};
-use carril_wire::{LeaderEpoch, Offset};
+use carril_wire::{ErrorCode, LeaderEpoch, Offset};
 use kafka_protocol::messages::FetchRequest;
 use kafka_protocol::messages::fetch_request::FetchPartition;
 use uuid::Uuid;
 
+use crate::access::{Access, Operation, Resource};
 use crate::apis::lookup::{self, Found};
 
 pub(super) const TOPIC_IDS_SINCE: i16 = 13;
@@ -36,12 +37,16 @@ pub(super) struct Session {
     /// The source of tokens, turns and topic numbers.
     counter: u64,
     name_bytes: usize,
+    /// The generation of the ACLs by which the topics were judged.
+    judged_by: Option<u64>,
 }
 
 struct Listed {
     key: TopicKey,
     number: u64,
     tokens: BTreeMap<i32, u64>,
+    /// Whether the caller may read the topic, once that has been asked.
+    verdict: Option<Result<(), ErrorCode>>,
 }
 
 pub(super) struct Entry {
@@ -74,8 +79,8 @@ pub(super) struct Wish {
 impl TopicKey {
     pub fn find<'a>(&self, view: &'a View) -> Found<'a> {
         match self {
-            Self::Name(name) => lookup::topic(view, name),
-            Self::Id(id) => lookup::topic_by_id(view, *id),
+            Self::Name(name) => lookup::cleared_topic(view, name),
+            Self::Id(id) => lookup::cleared_topic_by_id(view, *id),
         }
     }
 
@@ -106,6 +111,28 @@ impl Session {
     /// About how much memory the session holds.
     pub fn weight(&self) -> usize {
         (self.entries.len() + self.topics.len()) * ENTRY_BYTES + self.name_bytes
+    }
+
+    /// If the ACLs have changed, has every partition judged and read again.
+    pub fn follow_acls(&mut self, generation: u64) {
+        if self.judged_by.replace(generation).is_some_and(|earlier| earlier != generation) {
+            self.topics.values_mut().for_each(|topic| topic.verdict = None);
+            self.due.extend(self.entries.keys());
+        }
+    }
+
+    /// Whether the caller may read a partition. Each topic is judged once, until the ACLs change.
+    pub fn judge(&mut self, token: u64, access: &Access) -> Result<(), ErrorCode> {
+        let key = &self.entries[&token].topic;
+        let topic = self.topics.get_mut(key).expect("every entry's topic is listed");
+        if let Some(verdict) = topic.verdict {
+            return verdict;
+        }
+        let name = match key {
+            TopicKey::Name(name) => &**name,
+            TopicKey::Id(_) => &*key.find(&access.view)?.name,
+        };
+        *topic.verdict.insert(access.require(Operation::Read, Resource::Topic(name)))
     }
 
     /// The tokens of the partitions to read now, each once and in their turns.
@@ -143,14 +170,14 @@ impl Session {
     }
 
     fn want(&mut self, key: TopicKey, partitions: &[FetchPartition]) {
-        let Self { topics, entries, due, watcher, counter, name_bytes } = self;
+        let Self { topics, entries, due, watcher, counter, name_bytes, .. } = self;
         let mut next = || {
             *counter += 1;
             *counter
         };
         let topic = topics.entry(key).or_insert_with_key(|key| {
             *name_bytes += key.name_bytes();
-            Listed { key: key.clone(), number: next(), tokens: BTreeMap::new() }
+            Listed { key: key.clone(), number: next(), tokens: BTreeMap::new(), verdict: None }
         });
         for asked in partitions {
             let token = *topic.tokens.entry(asked.partition).or_insert_with(&mut next);

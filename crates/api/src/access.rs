@@ -1,0 +1,115 @@
+//! What a caller must be allowed before a request is served.
+//!
+//! A handler does not compile without its [`Rule`], which is applied before the handler runs.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use carril_broker::{View, audit};
+pub(crate) use carril_metadata::access::{Operation, ResourceKind};
+pub(crate) use carril_security::Resource;
+use carril_wire::ErrorCode;
+use kafka_protocol::protocol::Request;
+
+use crate::call::{Call, Handler};
+
+/// Who may make a request.
+pub(crate) enum Rule<R: Handler> {
+    /// Anyone, even before authenticating.
+    Open,
+    /// Whoever is allowed this operation on the cluster.
+    Cluster(Operation, Refuse<R>),
+    /// Whoever passes this check. The handler may go on to judge the request's parts.
+    Whole(fn(&R, &Access) -> Result<(), ErrorCode>, Refuse<R>),
+    /// Any authenticated caller. The handler asks [`Access`] about each part, and serves the rest.
+    Parts,
+}
+
+/// Makes the response that refuses all of a request with a code, in the given version.
+pub(crate) type Refuse<R> = fn(R, ErrorCode, i16) -> <R as Request>::Response;
+
+/// What one caller may do, by the ACLs of one view.
+pub(crate) struct Access<'a> {
+    pub call: &'a Call,
+    pub view: Arc<View>,
+}
+
+/// Gives the request back if its rule lets it through, or else the refusal.
+pub(crate) async fn admit<R: Handler>(request: R, call: &Call) -> Result<R, R::Response> {
+    if R::ACCESS.is_open() {
+        return Ok(request);
+    }
+    // Old ACLs might grant what has been revoked, or refuse for good what has been granted.
+    if !call.view().is_current {
+        call.broker().ready().await;
+    }
+    let (verdict, refuse) = match R::ACCESS {
+        Rule::Open | Rule::Parts => return Ok(request),
+        Rule::Cluster(operation, refuse) => {
+            (call.access().require(operation, Resource::Cluster), refuse)
+        }
+        Rule::Whole(check, refuse) => (check(&request, &call.access()), refuse),
+    };
+    match verdict {
+        Ok(()) => Ok(request),
+        Err(code) => Err(refuse(request, code, call.version)),
+    }
+}
+
+impl<R: Handler> Rule<R> {
+    pub const fn is_open(&self) -> bool {
+        matches!(self, Self::Open)
+    }
+}
+
+impl Call {
+    pub fn access(&self) -> Access<'_> {
+        Access { call: self, view: self.view() }
+    }
+
+    /// Logs an admin change that has taken effect. Quote the client's text in it with `{:?}`.
+    pub fn changed(&self, change: impl Display) {
+        audit::changed(self.caller(), change);
+    }
+}
+
+impl Access<'_> {
+    pub fn is_enforced(&self) -> bool {
+        self.view.authorizer.is_enforcing()
+    }
+
+    /// Logs nothing: for what is left out of a listing, and for the first of two ways in.
+    pub fn allows(&self, operation: Operation, resource: Resource) -> bool {
+        !self.is_enforced() || self.view.authorizer.allows(self.call.caller(), operation, resource)
+    }
+
+    /// Whether the operation is allowed on at least one resource of this kind.
+    pub fn allows_any(&self, operation: Operation, kind: ResourceKind) -> bool {
+        self.view.authorizer.allows_any(self.call.caller(), operation, kind)
+    }
+
+    /// Logs a denial, and gives Kafka's code for it.
+    pub fn require(&self, operation: Operation, resource: Resource) -> Result<(), ErrorCode> {
+        if self.allows(operation, resource) {
+            return Ok(());
+        }
+        audit::denied(self.call.broker(), self.call.caller(), operation, resource, self.call.api);
+        Err(match resource {
+            Resource::Cluster => ErrorCode::ClusterAuthorizationFailed,
+            Resource::Topic(_) => ErrorCode::TopicAuthorizationFailed,
+            Resource::Group(_) => ErrorCode::GroupAuthorizationFailed,
+            Resource::TransactionalId(_) => ErrorCode::TransactionalIdAuthorizationFailed,
+        })
+    }
+
+    /// All that the caller may do with a resource, as bits numbered by Kafka.
+    pub fn operations(&self, resource: Resource) -> i32 {
+        self.view.authorizer.operations(self.call.caller(), resource)
+    }
+
+    /// A caller who may not describe the cluster is not told what else it may do there.
+    pub fn cluster_operations(&self) -> i32 {
+        let is_told = self.allows(Operation::Describe, Resource::Cluster);
+        if is_told { self.operations(Resource::Cluster) } else { 0 }
+    }
+}
