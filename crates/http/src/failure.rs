@@ -5,15 +5,16 @@ use axum::extract::rejection::{JsonRejection, PathRejection, QueryRejection};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use carril_wire::{ErrorCode, Refusal};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The body of every error of the JSON API.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ErrorBody {
     pub error: ErrorDetail,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ErrorDetail {
     /// A word that stays the same from release to release, such as `not_a_voter`.
     pub code: String,
@@ -26,12 +27,21 @@ pub(crate) struct Failure {
 }
 
 impl Failure {
+    /// A parser's message may repeat the caller's text raw, and has to stay one line.
     pub fn new(status: StatusCode, code: &str, message: impl Into<String>) -> Self {
-        Self { status, error: ErrorDetail { code: code.to_owned(), message: message.into() } }
+        let mut line = String::new();
+        for letter in message.into().chars() {
+            if letter.is_control() { line.extend(letter.escape_debug()) } else { line.push(letter) }
+        }
+        Self { status, error: ErrorDetail { code: code.to_owned(), message: line } }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, "invalid_request", message)
+    }
+
+    pub fn unauthenticated(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, "unauthenticated", message)
     }
 
     pub fn unavailable(message: impl Into<String>) -> Self {

@@ -7,6 +7,9 @@ use carril_metadata::NodeState;
 
 use crate::Site;
 
+pub(crate) const LIVE_PATH: &str = "/healthz";
+pub(crate) const READY_PATH: &str = "/readyz";
+
 pub(crate) async fn live() -> &'static str {
     "alive\n"
 }

@@ -8,10 +8,14 @@ use carril_broker::routes::RouteAdvice;
 use carril_broker::{HotSpots, HotTopics};
 use carril_load::{Key, Ranking, Spot};
 use carril_metadata::Image;
+use carril_metadata::access::Operation;
+use carril_security::Resource;
 use carril_wire::NodeId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Site;
+use crate::access::Visitor;
 use crate::failure::Failure;
 
 /// GET takes a [`HotQuery`] and answers with a [`Hot`].
@@ -20,7 +24,7 @@ pub const HOT_PATH: &str = "/api/v1/hot";
 const DEFAULT_LIMIT: usize = 20;
 const MAX_LIMIT: usize = 10_000;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct HotQuery {
     /// Only this topic, which may be an internal one.
@@ -30,11 +34,12 @@ pub struct HotQuery {
 }
 
 /// Those with the most records first.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Hot {
     pub partitions: Vec<Writes>,
     pub keys: Vec<HotKey>,
     /// The nodes whose partitions are missing.
+    #[schemars(with = "Vec<i32>")]
     pub silent_nodes: Vec<NodeId>,
     /// An older node sends none.
     #[serde(default)]
@@ -42,7 +47,7 @@ pub struct Hot {
 }
 
 /// A key that no member of a group can keep up with.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Advice {
     pub group: String,
     pub topic: String,
@@ -54,7 +59,7 @@ pub struct Advice {
     pub command: String,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Writes {
     pub topic: String,
     pub partition: i32,
@@ -64,7 +69,7 @@ pub struct Writes {
     pub share: f32,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct HotKey {
     /// Of the key in all partitions; the one that is named takes the most.
     #[serde(flatten)]
@@ -74,15 +79,21 @@ pub struct HotKey {
 
 pub(crate) async fn describe(
     State(site): State<Site>,
+    visitor: Visitor,
     query: Result<Query<HotQuery>, QueryRejection>,
 ) -> Result<Json<Hot>, Failure> {
     let (Query(query), image) = (query?, site.broker.image());
+    if let Some(topic) = &query.topic {
+        visitor.require(Operation::Read, Resource::Topic(topic))?;
+    }
     let (topics, limit) = (query.topics(&image)?, query.limit()?);
     let _turn = site.turn_to_scrape().await?;
+    // What is hidden must not use up the limit.
+    let ranked = if visitor.view().authorizer.is_enforcing() { usize::MAX } else { limit };
     let (spots, mut advice) =
-        tokio::join!(site.broker.hot_spots(topics, limit), site.broker.route_advice());
+        tokio::join!(site.broker.hot_spots(topics, ranked), site.broker.route_advice());
     advice.retain(|each| query.topic.as_ref().is_none_or(|only| *only == each.topic));
-    Ok(Json(Hot::of(spots, advice, &image)))
+    Ok(Json(Hot::of(spots, advice, &image).shown_to(&visitor, limit)))
 }
 
 impl HotQuery {
@@ -121,6 +132,17 @@ impl Hot {
             silent_nodes: silent,
             advice: advice.into_iter().map(Advice::from).collect(),
         }
+    }
+
+    /// A key is part of a record, so it takes Read.
+    fn shown_to(mut self, visitor: &Visitor, limit: usize) -> Self {
+        let may_read = |topic: &str| visitor.allows(Operation::Read, Resource::Topic(topic));
+        self.partitions.retain(|each| visitor.sees_topic(&each.topic));
+        self.partitions.truncate(limit);
+        self.keys.retain(|each| may_read(&each.writes.topic));
+        self.keys.truncate(limit);
+        self.advice.retain(|each| visitor.sees_group(&each.group) && may_read(&each.topic));
+        self
     }
 }
 

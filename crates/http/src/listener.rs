@@ -1,18 +1,27 @@
 //! Accepts connections, and bounds their number, memory and time.
 
 use std::io::ErrorKind;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use carril_tls::{Accepted, Acceptor};
+use hyper::Request;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
+use crate::complaints::Complaints;
+
+/// The same again for a TLS handshake.
 const MAX_HEADER_TIME: Duration = Duration::from_secs(5);
 /// A connection carries one request, so this also bounds a slow body and a slow reader.
 const MAX_CONNECTION_TIME: Duration = Duration::from_secs(30);
@@ -20,14 +29,36 @@ const MAX_BUFFER_BYTES: usize = 32 << 10;
 /// How long accepting rests after an error such as running out of descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
+/// What the connection says of a request's caller. Each request has one among its extensions.
+#[derive(Clone)]
+pub(crate) struct Arrival {
+    pub from: IpAddr,
+    /// The node's address that was called.
+    pub at: IpAddr,
+    /// The user that the client's certificate names.
+    pub certified: Option<String>,
+}
+
+struct Port {
+    routes: Router,
+    tls: Option<Acceptor>,
+    failed_handshakes: Complaints,
+}
+
 /// While every slot is taken, newcomers wait in the kernel's backlog.
-pub(crate) async fn serve(listener: TcpListener, slots: Arc<Semaphore>, routes: Router) {
+pub(crate) async fn serve(
+    listener: TcpListener,
+    tls: Option<Acceptor>,
+    slots: Arc<Semaphore>,
+    routes: Router,
+) {
+    let port = Arc::new(Port { routes, tls, failed_handshakes: Complaints::default() });
     let mut connections = JoinSet::new();
     loop {
         let stream = accept(&listener).await;
         let slot = slots.clone().acquire_owned().await.expect("the semaphore is never closed");
         while connections.try_join_next().is_some() {}
-        connections.spawn(answer(stream, routes.clone(), slot));
+        connections.spawn(answer(stream, port.clone(), slot));
     }
 }
 
@@ -47,7 +78,29 @@ async fn accept(listener: &TcpListener) -> TcpStream {
     }
 }
 
-async fn answer(stream: TcpStream, routes: Router, _slot: OwnedSemaphorePermit) {
+async fn answer(stream: TcpStream, port: Arc<Port>, _slot: OwnedSemaphorePermit) {
+    let (Ok(from), Ok(at)) = (stream.peer_addr(), stream.local_addr()) else { return };
+    let (from, at) = (from.ip().to_canonical(), at.ip().to_canonical());
+    let Some(tls) = &port.tls else {
+        return converse(stream, &port.routes, Arrival { from, at, certified: None }).await;
+    };
+    match timeout(MAX_HEADER_TIME, tls.accept(stream)).await {
+        Ok(Ok(Accepted { stream, user })) => {
+            converse(stream, &port.routes, Arrival { from, at, certified: user }).await
+        }
+        Ok(Err(cause)) if !cause.is_hang_up() => port.failed_handshakes.make(|unlogged| {
+            tracing::warn!(host = %from, %cause, unlogged, "a TLS handshake failed on the HTTP port")
+        }),
+        _ => tracing::debug!(host = %from, "a TLS handshake on the HTTP port was not finished"),
+    }
+}
+
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, routes: &Router, arrival: Arrival) {
+    let routes = TowerToHyperService::new(routes.clone());
+    let service = service_fn(|mut request: Request<Incoming>| {
+        request.extensions_mut().insert(arrival.clone());
+        routes.call(request)
+    });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(MAX_HEADER_TIME)
@@ -55,7 +108,7 @@ async fn answer(stream: TcpStream, routes: Router, _slot: OwnedSemaphorePermit) 
         .keep_alive(false)
         // A change that has begun is not dropped halfway because its client hung up.
         .half_close(true)
-        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes));
+        .serve_connection(TokioIo::new(stream), service);
     match timeout(MAX_CONNECTION_TIME, connection).await {
         Ok(Ok(())) => {}
         Ok(Err(error)) => tracing::debug!(%error, "an HTTP connection failed"),

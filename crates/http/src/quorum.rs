@@ -7,9 +7,11 @@ use axum::extract::State;
 use axum::extract::rejection::JsonRejection;
 use carril_broker::{QuorumMember, QuorumReport, VoterChange};
 use carril_wire::NodeId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Site;
+use crate::access::Visitor;
 use crate::failure::Failure;
 
 /// GET answers with a [`Quorum`].
@@ -18,8 +20,9 @@ pub const QUORUM_PATH: &str = "/api/v1/quorum";
 pub const VOTERS_PATH: &str = "/api/v1/quorum/voters";
 
 /// The quorum as its leader sees it.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Quorum {
+    #[schemars(with = "i32")]
     pub leader: NodeId,
     pub term: u64,
     pub committed_index: u64,
@@ -28,8 +31,9 @@ pub struct Quorum {
 }
 
 /// One member. Its figures are `None` until it has answered this leader.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Member {
+    #[schemars(with = "i32")]
     pub node_id: NodeId,
     pub directory_id: String,
     pub last_index: Option<u64>,
@@ -37,10 +41,12 @@ pub struct Member {
 }
 
 /// Gives a node a vote, takes one away, or both in one step.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct VoterEdit {
+    #[schemars(with = "Option<i32>")]
     pub add: Option<NodeId>,
+    #[schemars(with = "Option<i32>")]
     pub remove: Option<NodeId>,
 }
 
@@ -50,9 +56,13 @@ pub(crate) async fn describe(State(site): State<Site>) -> Result<Json<Quorum>, F
 
 pub(crate) async fn change_voters(
     State(site): State<Site>,
+    visitor: Visitor,
     body: Result<Json<VoterEdit>, JsonRejection>,
 ) -> Result<Json<VoterEdit>, Failure> {
     let Json(edit @ VoterEdit { add, remove }) = body?;
+    let fields = [("add", add), ("remove", remove)].into_iter();
+    let given = fields.filter_map(|(field, node)| Some(format!("{field}={}", node?)));
+    visitor.note(given.collect::<Vec<_>>().join(" "));
     match add.into_iter().chain(remove).min() {
         None => return Err(Failure::invalid(r#"give a node id as "add", "remove" or both"#)),
         Some(NodeId(..0)) => return Err(Failure::invalid("a node id is 0 or more")),

@@ -1,4 +1,4 @@
-//! The table of routes, and the state that they share.
+//! The state that the routes share, and the router that is built from their table.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,16 +7,16 @@ use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::middleware::from_fn_with_state;
-use axum::routing::{get, post};
 use carril_broker::{Broker, ClientStats};
+use carril_tls::Acceptor;
 use tokio::net::TcpListener;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
-use crate::balance::{self, drain};
+use crate::complaints::Complaints;
 use crate::failure::Failure;
-use crate::routes::{self, handover};
-use crate::{HOT_PATH, QUORUM_PATH, VOTERS_PATH, health, hot, listener, metrics, origin, quorum};
+use crate::session::Sessions;
+use crate::{Endpoint, QUORUM_PATH, access, endpoints, listener, origin};
 
 const MAX_CONNECTIONS: usize = 256;
 const MAX_SCRAPES: usize = 4;
@@ -31,6 +31,8 @@ pub type ClientStatsSource = Arc<dyn Fn() -> ClientStats + Send + Sync>;
 pub struct Site {
     pub(crate) broker: Arc<Broker>,
     pub(crate) client_stats: ClientStatsSource,
+    pub(crate) sessions: Arc<Sessions>,
+    pub(crate) failed_logins: Arc<Complaints>,
     scrapes: Arc<Semaphore>,
     connections: Arc<Semaphore>,
 }
@@ -39,13 +41,14 @@ impl Site {
     pub fn new(broker: Arc<Broker>, client_stats: ClientStatsSource) -> Self {
         let slots = |count| Arc::new(Semaphore::new(count));
         let (scrapes, connections) = (slots(MAX_SCRAPES), slots(MAX_CONNECTIONS));
-        Self { broker, client_stats, scrapes, connections }
+        let (sessions, failed_logins) = Default::default();
+        Self { broker, client_stats, sessions, failed_logins, scrapes, connections }
     }
 
     /// Serves `listener` on the current runtime. It never ends by itself; dropping it closes the
     /// listener and its connections.
-    pub async fn serve(self, listener: TcpListener) {
-        listener::serve(listener, self.connections.clone(), self.routes()).await;
+    pub async fn serve(self, listener: TcpListener, tls: Option<Acceptor>) {
+        listener::serve(listener, tls, self.connections.clone(), self.routes()).await;
     }
 
     /// Bounds the memory of the requests that gather figures of every partition.
@@ -56,30 +59,13 @@ impl Site {
     }
 
     fn routes(self) -> Router {
-        Router::new()
-            .route("/healthz", get(health::live))
-            .route("/readyz", get(health::ready))
-            .route("/metrics", get(metrics::scrape))
-            .route(HOT_PATH, get(hot::describe))
-            .route(QUORUM_PATH, get(quorum::describe))
-            .route(VOTERS_PATH, post(quorum::change_voters))
-            .route(balance::BALANCE_PATH, get(balance::status::describe))
-            .route(balance::PLAN_PATH, get(balance::plan))
-            .route(balance::HISTORY_PATH, get(balance::history))
-            .route(balance::PAUSE_PATH, post(balance::pause))
-            .route(balance::RESUME_PATH, post(balance::resume))
-            .route(
-                balance::DRAIN_PATH,
-                get(drain::progress).post(drain::begin).delete(drain::cancel),
-            )
-            .route(routes::ROUTES_PATH, get(routes::list).post(routes::create))
-            .route(
-                routes::ROUTE_PATH,
-                get(routes::describe).patch(routes::edit).delete(routes::delete),
-            )
-            .route(routes::PAUSE_PATH, post(routes::pause))
-            .route(routes::RESUME_PATH, post(routes::resume))
-            .route(routes::MOVE_GROUP_PATH, post(handover::move_group))
+        let add = |router: Router<Self>, Endpoint { path, access, handler, .. }| {
+            let gate = from_fn_with_state((self.clone(), access), access::gate);
+            router.route(path, handler.route_layer(gate))
+        };
+        endpoints()
+            .into_iter()
+            .fold(Router::new(), add)
             .fallback(unknown_route)
             .method_not_allowed_fallback(wrong_method)
             .layer(from_fn_with_state(self.clone(), origin::guard))

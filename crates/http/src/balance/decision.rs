@@ -1,10 +1,11 @@
 //! A decision of the balancer, as JSON.
 
 use carril_metadata::{self as stored, MoveKind, Subject, Verdict};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A plan or an abstention.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Decision {
     /// Its number in the history; `None` in a dry run.
     pub id: Option<u64>,
@@ -20,7 +21,7 @@ pub struct Decision {
     pub effect: Effect,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Move {
     /// `consumer`, `leader` or `replica`.
     pub kind: String,
@@ -31,7 +32,7 @@ pub struct Move {
     pub reason: String,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Effect {
     pub measure: String,
     pub before: f64,

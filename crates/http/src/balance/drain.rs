@@ -6,6 +6,7 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use carril_metadata::Duty;
 use carril_wire::NodeId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::status;
@@ -16,8 +17,9 @@ use crate::failure::Failure;
 pub const DRAIN_PATH: &str = "/api/v1/nodes/{id}/drain";
 
 /// What is left on a node.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Drain {
+    #[schemars(with = "i32")]
     pub node_id: NodeId,
     pub draining: bool,
     pub leaders: usize,

@@ -4,15 +4,19 @@ use axum::Json;
 use axum::extract::State;
 use carril_broker::{Broker, GroupOutlook, MemberLoad, Rates};
 use carril_metadata::settings::GroupSettings;
-use carril_metadata::{Duty, Image, Node, NodeState};
+use carril_metadata::{Image, Node};
 use carril_wire::{NodeId, PartitionId};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Decision;
+use super::discretion::shown;
 use crate::Site;
+use crate::access::Visitor;
+use crate::cluster::nodes::{duty_word, state_word};
 use crate::failure::Failure;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct BalanceStatus {
     pub mode: String,
     pub paused: bool,
@@ -22,12 +26,14 @@ pub struct BalanceStatus {
     pub moving: Vec<Moving>,
     pub groups: Vec<GroupStatus>,
     /// The nodes whose groups are missing.
+    #[schemars(with = "Vec<i32>")]
     pub silent_nodes: Vec<NodeId>,
 }
 
 /// One node. Its traffic, that of the partitions that it leads, is `None` if it did not answer.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct NodeStatus {
+    #[schemars(with = "i32")]
     pub node_id: NodeId,
     /// `active`, `stopping` or `fenced`.
     pub state: String,
@@ -41,17 +47,19 @@ pub struct NodeStatus {
 }
 
 /// A partition whose replicas the balancer is moving.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Moving {
     pub topic: String,
     pub partition: i32,
+    #[schemars(with = "Vec<i32>")]
     pub adding: Vec<NodeId>,
+    #[schemars(with = "Vec<i32>")]
     pub removing: Vec<NodeId>,
     /// The number of the decision in the history.
     pub decision: u64,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct GroupStatus {
     pub group: String,
     /// Its `carril.assignment`.
@@ -63,7 +71,7 @@ pub struct GroupStatus {
     pub decision: Decision,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct MemberStatus {
     pub member_id: String,
     pub client_id: String,
@@ -73,39 +81,35 @@ pub struct MemberStatus {
     pub lag_records: u64,
 }
 
-pub(crate) async fn describe(State(site): State<Site>) -> Result<Json<BalanceStatus>, Failure> {
+pub(crate) async fn describe(
+    State(site): State<Site>,
+    visitor: Visitor,
+) -> Result<Json<BalanceStatus>, Failure> {
     let _turn = site.turn_to_scrape().await?;
     let broker = &site.broker;
     let (outlook, traffic) = tokio::join!(broker.outlook(), broker.led_traffic());
     let led_by = |node: &Node| traffic.get(&node.id).copied().flatten();
     let view = broker.view();
     let image = &view.image;
+    let moving = image.moving().filter_map(|(id, decision)| moving(image, id, decision));
+    let groups = outlook.groups.into_iter().filter(|each| visitor.sees_group(&each.group_id));
     Ok(Json(BalanceStatus {
         mode: view.settings.balance_mode.to_string(),
         paused: view.settings.balance_paused,
         nodes: image.nodes().map(|each| node(image, each, led_by(each))).collect(),
-        decision: outlook.nodes.map(|decision| Decision::of(None, &decision)),
-        moving: image.moving().filter_map(|(id, decision)| moving(image, id, decision)).collect(),
-        groups: outlook.groups.into_iter().map(|each| group(broker, image, each)).collect(),
+        decision: outlook.nodes.map(|decision| shown(&visitor, None, &decision)),
+        moving: moving.filter(|each| visitor.sees_topic(&each.topic)).collect(),
+        groups: groups.map(|each| group(broker, image, &visitor, each)).collect(),
         silent_nodes: outlook.silent,
     }))
 }
 
 pub(super) fn node(image: &Image, node: &Node, led: Option<Rates>) -> NodeStatus {
     let held = || image.partitions().filter(|(_, partition)| partition.replicas.contains(&node.id));
-    let state = match node.state {
-        NodeState::Active => "active",
-        NodeState::Stopping => "stopping",
-        NodeState::Fenced => "fenced",
-    };
-    let duty = image.duty(node.id).map(|duty| match duty {
-        Duty::Fill => "fill",
-        Duty::Drain => "drain",
-    });
     NodeStatus {
         node_id: node.id,
-        state: state.to_owned(),
-        duty: duty.map(str::to_owned),
+        state: state_word(node.state).to_owned(),
+        duty: image.duty(node.id).map(|duty| duty_word(duty).to_owned()),
         rack: node.rack.clone(),
         leaders: held().filter(|(_, partition)| partition.leader == Some(node.id)).count(),
         replicas: held().count(),
@@ -125,7 +129,7 @@ fn moving(image: &Image, id: PartitionId, decision: u64) -> Option<Moving> {
     })
 }
 
-fn group(broker: &Broker, image: &Image, group: GroupOutlook) -> GroupStatus {
+fn group(broker: &Broker, image: &Image, visitor: &Visitor, group: GroupOutlook) -> GroupStatus {
     let overrides = image.group_overrides(&group.group_id);
     GroupStatus {
         assignment: GroupSettings::resolve(broker.startup(), image, overrides)
@@ -133,7 +137,7 @@ fn group(broker: &Broker, image: &Image, group: GroupOutlook) -> GroupStatus {
             .to_string(),
         covered: group.is_covered,
         lag_records: group.lag(),
-        decision: Decision::of(None, &group.decision),
+        decision: shown(visitor, None, &group.decision),
         members: group.members.into_iter().map(member).collect(),
         group: group.group_id,
     }

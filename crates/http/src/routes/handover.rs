@@ -3,16 +3,18 @@
 use axum::Json;
 use axum::extract::State;
 use carril_broker::routes::Landing;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Body, Name, refused};
+use super::{Body, Name, refused, rights};
 use crate::Site;
+use crate::access::Visitor;
 use crate::failure::Failure;
 
 /// POST takes a [`GroupMove`] and answers with a [`MovedGroup`].
 pub const MOVE_GROUP_PATH: &str = "/api/v1/routes/{name}/move-group";
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GroupMove {
     pub group: String,
@@ -22,7 +24,7 @@ pub struct GroupMove {
     pub dry_run: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct MovedGroup {
     pub group: String,
     pub to_group: String,
@@ -32,7 +34,7 @@ pub struct MovedGroup {
     pub offsets: Vec<TargetOffset>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TargetOffset {
     pub partition: i32,
     pub offset: i64,
@@ -41,11 +43,18 @@ pub struct TargetOffset {
 
 pub(crate) async fn move_group(
     State(site): State<Site>,
+    visitor: Visitor,
     name: Name,
     body: Body<GroupMove>,
 ) -> Result<Json<MovedGroup>, Failure> {
     let (name, Json(GroupMove { group, to_group, dry_run })) = (name?.0, body?);
     let to_group = to_group.unwrap_or_else(|| group.clone());
+    rights::to_move(&visitor, &name, &group, &to_group)?;
+    if dry_run {
+        visitor.skip_log();
+    } else {
+        visitor.note(format!("group={group:?} to_group={to_group:?}"));
+    }
     let _turn = site.turn_to_scrape().await?;
     let planned = site.broker.plan_group_move(&name, &group, &to_group).await.map_err(refused)?;
     if !dry_run {

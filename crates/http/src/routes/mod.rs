@@ -3,19 +3,22 @@
 //! The JSON has types of its own, so that a change to what is stored does not reach users.
 
 pub(crate) mod handover;
+mod rights;
 mod status;
 
 use axum::Json;
 use axum::extract::rejection::{JsonRejection, PathRejection, QueryRejection};
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
-use carril_broker::routes::{self as broker, RouteChange};
+use carril_broker::routes::{self as broker, RouteChange, RouteStatus};
 use carril_metadata::settings::Quoted;
 use carril_metadata::{RouteMode, RouteStart};
 use carril_wire::{ErrorCode, Refusal};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Site;
+use crate::access::Visitor;
 use crate::failure::Failure;
 pub use handover::{GroupMove, MOVE_GROUP_PATH, MovedGroup, TargetOffset};
 use status::{MODES, STARTS};
@@ -30,12 +33,12 @@ pub const PAUSE_PATH: &str = "/api/v1/routes/{name}/pause";
 /// POST takes a [`ResumeQuery`] and answers with a [`Route`].
 pub const RESUME_PATH: &str = "/api/v1/routes/{name}/resume";
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Routes {
     pub routes: Vec<Route>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewRoute {
     pub name: String,
@@ -47,20 +50,20 @@ pub struct NewRoute {
     pub hot_rate: Option<u32>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RouteEdit {
     pub hot_rate: u32,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ResumeQuery {
     #[serde(default)]
     pub skip_gap: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Deleted {
     pub name: String,
     pub deleted: bool,
@@ -70,54 +73,89 @@ type Name = Result<Path<String>, PathRejection>;
 type Body<T> = Result<Json<T>, JsonRejection>;
 type Shown = Result<Json<Route>, Failure>;
 
-pub(crate) async fn list(State(site): State<Site>) -> Result<Json<Routes>, Failure> {
+pub(crate) async fn list(
+    State(site): State<Site>,
+    visitor: Visitor,
+) -> Result<Json<Routes>, Failure> {
     let _turn = site.turn_to_scrape().await?;
-    let routes = site.broker.list_routes().await.into_iter().map(Route::from).collect();
-    Ok(Json(Routes { routes }))
+    let all = site.broker.list_routes().await.into_iter();
+    let visible = all.filter(|status| rights::may_see(&visitor, &status.route));
+    Ok(Json(Routes { routes: visible.map(|status| shown(&visitor, status)).collect() }))
 }
 
-pub(crate) async fn create(State(site): State<Site>, body: Body<NewRoute>) -> Shown {
+pub(crate) async fn create(
+    State(site): State<Site>,
+    visitor: Visitor,
+    body: Body<NewRoute>,
+) -> Shown {
     let route = body?.0.resolve()?;
-    let name = route.name.clone();
+    let broker::NewRoute { name, source, target, .. } = route.clone();
+    rights::to_create(&visitor, &source, &target)?;
+    visitor.note(format!("name={name:?} source={source:?} target={target:?}"));
     site.broker.create_route(route).await.map_err(refused)?;
-    show(&site, &name).await
+    show(&site, &visitor, &name).await
 }
 
-pub(crate) async fn describe(State(site): State<Site>, name: Name) -> Shown {
+pub(crate) async fn describe(State(site): State<Site>, visitor: Visitor, name: Name) -> Shown {
+    let Path(name) = name?;
+    rights::to_see(&visitor, &name)?;
     let _turn = site.turn_to_scrape().await?;
-    show(&site, &name?.0).await
+    show(&site, &visitor, &name).await
 }
 
-pub(crate) async fn edit(State(site): State<Site>, name: Name, body: Body<RouteEdit>) -> Shown {
-    alter(&site, &name?.0, RouteChange::HotRate(body?.hot_rate.into())).await
+pub(crate) async fn edit(
+    State(site): State<Site>,
+    visitor: Visitor,
+    name: Name,
+    body: Body<RouteEdit>,
+) -> Shown {
+    let (Path(name), Json(RouteEdit { hot_rate })) = (name?, body?);
+    visitor.note(format!("hot_rate={hot_rate}"));
+    alter(&site, &visitor, &name, RouteChange::HotRate(hot_rate.into())).await
 }
 
-pub(crate) async fn pause(State(site): State<Site>, name: Name) -> Shown {
-    alter(&site, &name?.0, RouteChange::Pause).await
+pub(crate) async fn pause(State(site): State<Site>, visitor: Visitor, name: Name) -> Shown {
+    alter(&site, &visitor, &name?.0, RouteChange::Pause).await
 }
 
 pub(crate) async fn resume(
     State(site): State<Site>,
+    visitor: Visitor,
     name: Name,
     query: Result<Query<ResumeQuery>, QueryRejection>,
 ) -> Shown {
-    let change = if query?.skip_gap { RouteChange::SkipGap } else { RouteChange::Resume };
-    alter(&site, &name?.0, change).await
+    let Query(ResumeQuery { skip_gap }) = query?;
+    visitor.note(format!("skip_gap={skip_gap}"));
+    let change = if skip_gap { RouteChange::SkipGap } else { RouteChange::Resume };
+    alter(&site, &visitor, &name?.0, change).await
 }
 
-pub(crate) async fn delete(State(site): State<Site>, name: Name) -> Result<Json<Deleted>, Failure> {
+pub(crate) async fn delete(
+    State(site): State<Site>,
+    visitor: Visitor,
+    name: Name,
+) -> Result<Json<Deleted>, Failure> {
     let Path(name) = name?;
+    rights::to_change(&visitor, &name)?;
     site.broker.delete_route(&name).await.map_err(refused)?;
     Ok(Json(Deleted { name, deleted: true }))
 }
 
-async fn alter(site: &Site, name: &str, change: RouteChange) -> Shown {
+async fn alter(site: &Site, visitor: &Visitor, name: &str, change: RouteChange) -> Shown {
+    rights::to_change(visitor, name)?;
     site.broker.alter_route(name, change).await.map_err(refused)?;
-    show(site, name).await
+    show(site, visitor, name).await
 }
 
-async fn show(site: &Site, name: &str) -> Shown {
-    Ok(Json(site.broker.describe_route(name).await.map_err(refused)?.into()))
+async fn show(site: &Site, visitor: &Visitor, name: &str) -> Shown {
+    Ok(Json(shown(visitor, site.broker.describe_route(name).await.map_err(refused)?)))
+}
+
+fn shown(visitor: &Visitor, status: RouteStatus) -> Route {
+    let may_see_keys = rights::may_see_keys(visitor, &status.route);
+    let mut route = Route::from(status);
+    route.spread_keys.iter_mut().for_each(|spread| _ = spread.key.take_if(|_| !may_see_keys));
+    route
 }
 
 impl NewRoute {

@@ -3,9 +3,10 @@
 use carril_broker::routes::{FeedStatus, RouteStatus};
 use carril_metadata::{RouteMode, RouteStart};
 use carril_wire::NodeId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Route {
     pub name: String,
     pub source: String,
@@ -25,10 +26,12 @@ pub struct Route {
     pub records_per_s: Option<f32>,
     pub progress: Vec<Progress>,
     pub spread_keys: Vec<SpreadKey>,
+    #[schemars(with = "Vec<i32>")]
     pub silent_nodes: Vec<NodeId>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "RoutePause")]
 pub struct Pause {
     /// A word for programs.
     pub cause: String,
@@ -36,7 +39,7 @@ pub struct Pause {
 }
 
 /// One partition of the source. Its figures are `None` while no leader knows them.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Progress {
     pub partition: i32,
     /// The target has every record from `start_offset` up to `offset`.
@@ -49,11 +52,11 @@ pub struct Progress {
     pub hindrance: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct SpreadKey {
     /// Of the source.
     pub partition: i32,
-    /// `None` if `carril.hot.keys` is off.
+    /// `None` if `carril.hot.keys` is off, or the caller may not read the source.
     pub key: Option<String>,
     pub width: u16,
     pub records_per_s: Option<f32>,

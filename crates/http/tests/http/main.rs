@@ -1,7 +1,10 @@
 //! The HTTP side of a real broker that runs in this process, on a disk in memory.
 
+mod access;
 mod health;
 mod limits;
 mod metrics;
 mod node;
 mod quorum;
+mod rights;
+mod secured;
