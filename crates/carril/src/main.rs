@@ -2,6 +2,7 @@
 
 mod cli;
 mod config;
+mod jwks;
 mod logging;
 mod remote;
 mod serve;
@@ -12,7 +13,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::cli::{Cli, Command, ConfigCommand, NodeCommand};
+use crate::cli::{Cli, Command, ConfigCommand};
 use crate::logging::Escaped;
 
 fn main() -> ExitCode {
@@ -28,14 +29,14 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<(), Box<dyn Error>> {
     match command {
         Command::Serve(args) => serve::run(config::load(&args, std::env::vars_os())?)?,
-        Command::Health(args) => remote::health(&args)?,
-        Command::Hot { hot, remote } => remote::hot(hot, &remote)?,
-        Command::Voter { command, remote } => remote::voter(command, &remote)?,
-        Command::Balance { command, remote } => remote::balance(command, &remote)?,
-        Command::Route { command, remote } => remote::route(command, &remote)?,
-        Command::Node { command: NodeCommand::Drain(drain), remote } => {
-            remote::drain(&drain, &remote)?
-        }
+        Command::Health(args) => remote::health::run(args)?,
+        Command::Hot(args) => remote::hot::run(args)?,
+        Command::Balance(args) => remote::balance::run(args)?,
+        Command::Route(args) => remote::route::run(args)?,
+        Command::Node(args) => remote::nodes::run(args)?,
+        Command::Voter(args) => remote::voter::run(args)?,
+        Command::User(args) => remote::user::run(args)?,
+        Command::Acl(args) => remote::acl::run(args)?,
         Command::Config(ConfigCommand::Reference) => {
             // A reader that stops early, such as `head`, is no error.
             _ = std::io::stdout().write_all(carril_metadata::settings::reference().as_bytes());

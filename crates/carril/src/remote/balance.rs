@@ -7,15 +7,50 @@ use carril_http::balance::{
     Moving, NodeStatus, PAUSE_PATH, PLAN_PATH, Pause, Plan, RESUME_PATH,
 };
 use carril_wire::NodeId;
+use clap::{Args, Subcommand};
 
 use super::table::table;
 use super::units::{bytes_per_s, count, figure, span};
-use super::{Node, PATIENCE, RemoteError, present};
-use crate::cli::{BalanceCommand, RemoteArgs};
+use super::{Client, RemoteArgs, RemoteError, present};
 use crate::logging::Escaped;
 
-pub fn balance(command: BalanceCommand, args: &RemoteArgs) -> Result<(), RemoteError> {
-    let node = Node::locate(args, PATIENCE)?;
+const EXAMPLES: &str = "\
+Examples:
+  carril balance status
+  carril balance history --group billing --limit 5";
+
+#[derive(Debug, Args)]
+#[command(after_help = EXAMPLES)]
+pub struct BalanceArgs {
+    #[command(subcommand)]
+    command: BalanceCommand,
+    #[command(flatten)]
+    remote: RemoteArgs,
+}
+
+#[derive(Debug, Subcommand)]
+enum BalanceCommand {
+    /// Show the load of nodes and groups, and the moves under way
+    Status,
+    /// Show what it would do now and why, without doing it
+    Plan,
+    /// Show past moves and abstentions, with their predicted and measured effects
+    History {
+        /// Show only the latest N decisions
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+        /// Show only those about this consumer group
+        #[arg(long, value_name = "ID")]
+        group: Option<String>,
+    },
+    /// Begin no new move, of consumers, leaders or replicas
+    Pause,
+    /// End a pause
+    Resume,
+}
+
+pub fn run(BalanceArgs { command, remote }: BalanceArgs) -> Result<(), RemoteError> {
+    let (node, args) = (Client::new(&remote)?, &remote);
     match command {
         BalanceCommand::Status => present(args, &node.call(node.get(BALANCE_PATH))?, status),
         BalanceCommand::Plan => present(args, &node.call(node.get(PLAN_PATH))?, plan),
@@ -62,8 +97,8 @@ fn node_row(node: &NodeStatus) -> [String; 7] {
     let duty = node.duty.as_ref().map_or(String::new(), |duty| format!(", {duty}ing"));
     [
         node.node_id.to_string(),
-        Escaped(format!("{}{duty}", node.state)).to_string(),
-        Escaped(node.rack.as_deref().unwrap_or("-")).to_string(),
+        format!("{}{duty}", node.state),
+        node.rack.as_deref().unwrap_or("-").to_owned(),
         node.leaders.to_string(),
         node.replicas.to_string(),
         rate(node.bytes_in_per_s),
@@ -73,7 +108,7 @@ fn node_row(node: &NodeStatus) -> [String; 7] {
 
 fn moving_row(moving: &Moving) -> [String; 4] {
     [
-        format!("{}-{}", Escaped(&moving.topic), moving.partition),
+        format!("{}-{}", moving.topic, moving.partition),
         list(&moving.removing),
         list(&moving.adding),
         moving.decision.to_string(),
@@ -82,11 +117,11 @@ fn moving_row(moving: &Moving) -> [String; 4] {
 
 fn group_row(group: &GroupStatus) -> [String; 5] {
     [
-        Escaped(&group.group).to_string(),
+        group.group.clone(),
         if group.covered { "moves" } else { "advice" }.to_owned(),
         group.members.len().to_string(),
         group.lag_records.to_string(),
-        Escaped(&group.decision.reason).to_string(),
+        group.decision.reason.clone(),
     ]
 }
 

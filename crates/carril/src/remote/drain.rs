@@ -5,16 +5,31 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use carril_http::balance::{DRAIN_PATH, Drain, PLAN_PATH, Plan};
+use carril_wire::NodeId;
+use clap::Args;
 
+use super::nodes::node_id;
 use super::units::count;
-use super::{Node, PATIENCE, RemoteError, present};
-use crate::cli::{DrainArgs, RemoteArgs};
+use super::{Client, RemoteArgs, RemoteError, present};
 use crate::logging::Escaped;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
-pub fn drain(drain: &DrainArgs, args: &RemoteArgs) -> Result<(), RemoteError> {
-    let node = Node::locate(args, PATIENCE)?;
+#[derive(Debug, Args)]
+pub(super) struct DrainArgs {
+    /// The node's number
+    #[arg(value_parser = node_id)]
+    id: NodeId,
+    /// Show progress, and return once the node is empty
+    #[arg(long)]
+    wait: bool,
+    /// Call the drain off; the node gets its share back
+    #[arg(long, conflicts_with = "wait")]
+    cancel: bool,
+}
+
+pub(super) fn run(drain: &DrainArgs, args: &RemoteArgs) -> Result<(), RemoteError> {
+    let node = Client::new(args)?;
     let path = DRAIN_PATH.replace("{id}", &drain.id.to_string());
     let mut state =
         node.call(if drain.cancel { node.delete(&path) } else { node.post(&path, ()) })?;
@@ -26,7 +41,7 @@ pub fn drain(drain: &DrainArgs, args: &RemoteArgs) -> Result<(), RemoteError> {
 }
 
 /// Reports each change of what is left, or of what holds it up, on standard error.
-fn follow(node: &Node, path: &str, mut state: Drain) -> Result<Drain, RemoteError> {
+fn follow(node: &Client, path: &str, mut state: Drain) -> Result<Drain, RemoteError> {
     let mut shown = String::new();
     while state.replicas > 0 {
         if !state.draining {

@@ -1,18 +1,30 @@
 //! `carril hot`: shows the partitions and keys that get the most records.
 
 use carril_http::{Advice, HOT_PATH, Hot, HotKey, HotQuery, Writes};
+use clap::Args;
 
 use super::table::table;
 use super::units::{bytes_per_s, figure};
-use super::{Node, PATIENCE, RemoteError, present};
-use crate::cli::{HotArgs, RemoteArgs};
+use super::{Client, RemoteArgs, RemoteError, present};
 use crate::logging::Escaped;
 
 const HEADINGS: [&str; 5] = ["TOPIC", "PARTITION", "RECORDS/S", "BYTES", "SHARE"];
 
-pub fn hot(HotArgs { topic, limit }: HotArgs, args: &RemoteArgs) -> Result<(), RemoteError> {
-    let node = Node::locate(args, PATIENCE)?;
-    present(args, &node.call(node.query(HOT_PATH, HotQuery { topic, limit }))?, report);
+#[derive(Debug, Args)]
+pub struct HotArgs {
+    /// Look only at this topic, which may be an internal one
+    #[arg(long, value_name = "NAME")]
+    topic: Option<String>,
+    /// Show at most N partitions and N keys [default: 20]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    #[command(flatten)]
+    remote: RemoteArgs,
+}
+
+pub fn run(HotArgs { topic, limit, remote }: HotArgs) -> Result<(), RemoteError> {
+    let node = Client::new(&remote)?;
+    present(&remote, &node.call(node.query(HOT_PATH, HotQuery { topic, limit }))?, report);
     Ok(())
 }
 
@@ -51,7 +63,7 @@ fn key_table(keys: &[HotKey]) -> String {
 
 fn row(writes: &Writes) -> [String; 5] {
     [
-        Escaped(&writes.topic).to_string(),
+        writes.topic.clone(),
         writes.partition.to_string(),
         figure(writes.records_per_s.into()),
         bytes_per_s(writes.bytes_per_s.into()),

@@ -1,75 +1,86 @@
-//! The subcommands that talk to a running node over HTTP.
+//! The commands that talk to a running node over HTTP. Each has its arguments and its `run`.
 
-mod balance;
+pub mod acl;
+mod args;
+pub mod balance;
+mod client;
 mod drain;
-mod hot;
-mod node;
-mod route;
+pub mod health;
+pub mod hot;
+pub mod nodes;
+pub mod route;
 mod table;
+mod terminal;
 mod units;
-mod voter;
+pub mod user;
+pub mod voter;
 
 use std::io::{self, Write};
 use std::time::Duration;
 
 use carril_metadata::Address;
-use hyper::StatusCode;
+use carril_tls::{HandshakeError, SetupError};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
-use serde_json::json;
 
-pub use self::balance::balance;
-pub use self::drain::drain;
-pub use self::hot::hot;
-use self::node::Node;
-pub use self::route::route;
-pub use self::voter::voter;
-use crate::cli::RemoteArgs;
-
-/// Longer than a node waits for its controller, so that the node's own reason arrives.
-const PATIENCE: Duration = Duration::from_secs(20);
-/// Shorter than the timeout of the image's health check, so that the reason gets to be printed.
-const HEALTH_PATIENCE: Duration = Duration::from_millis(2500);
+use self::args::RemoteArgs;
+use self::client::Client;
+use crate::logging::steers_terminal;
 
 /// Why a command failed, and what to do about it.
 #[derive(Debug, thiserror::Error)]
 pub enum RemoteError {
-    #[error("{origin}: expected HOST:PORT, such as localhost:9192, but got {text:?}")]
+    #[error(
+        "{origin}: expected HOST:PORT or https://HOST:PORT, such as localhost:9192, but got {text:?}"
+    )]
     BadAddress { origin: &'static str, text: String },
     #[error("cannot reach {0}: {1}; start the node, or pass its HTTP address with --http")]
     Unreachable(Address, io::Error),
     #[error("{0} did not answer within {1:?}; check that node, or ask another with --http")]
     Silent(Address, Duration),
-    #[error("{0} gave no proper answer ({1}); check that --http names a node's HTTP port")]
+    #[error(
+        "{0} gave no proper answer ({1}); check that --http names a node's HTTP port, with https:// if that has TLS"
+    )]
     Garbled(Address, String),
+    #[error("no TLS with {0}: {1}; check --http, --ca-file, --server-name and --cert-file")]
+    Handshake(Address, HandshakeError),
+    #[error(transparent)]
+    Certificates(#[from] SetupError),
+    #[error("cannot read {0}: {1}")]
+    Input(String, io::Error),
+    #[error("{0}")]
+    Usage(String),
     #[error("{0}")]
     Refused(String),
     #[error("cannot set the process up: {0}")]
     Setup(io::Error),
 }
 
-/// `carril health`: succeeds if the node is ready.
-pub fn health(args: &RemoteArgs) -> Result<(), RemoteError> {
-    let node = Node::locate(args, HEALTH_PATIENCE)?;
-    let (status, body) = node.exchange(node.get("/readyz"))?;
-    let line = String::from_utf8_lossy(&body);
-    let obstacle = match (status, line.trim().strip_prefix("not ready: ")) {
-        (StatusCode::OK, _) if line.trim() == "ready" => None,
-        (StatusCode::SERVICE_UNAVAILABLE, Some(obstacle)) => Some(obstacle),
-        _ => return Err(node.garbled(status)),
-    };
-    if args.json {
-        show(json!({ "ready": obstacle.is_none(), "reason": obstacle }));
-    } else if obstacle.is_none() {
-        show("ready");
-    }
-    obstacle.map_or(Ok(()), |obstacle| Err(RemoteError::Refused(format!("not ready: {obstacle}"))))
+/// Puts `name` for the one parameter of `path`.
+fn fill(path: &str, name: &str) -> String {
+    let parts = path.split_once('{').zip(path.split_once('}'));
+    let ((before, _), (_, after)) = parts.expect("the path has a parameter");
+    format!("{before}{}{after}", utf8_percent_encode(name, NON_ALPHANUMERIC))
 }
 
 /// Shows an answer as JSON if that was asked for, and otherwise as `text` writes it.
 fn present<T: Serialize>(args: &RemoteArgs, answer: &T, text: impl FnOnce(&T) -> String) {
+    if args.json { show_json(answer) } else { show(text(answer)) }
+}
+
+/// JSON itself escapes only the controls of ASCII, and not DEL.
+fn show_json(answer: &impl Serialize) {
     // Not through a `Value`, which would widen each f32 to a row of noise.
-    let json = || serde_json::to_string(answer).expect("the API's types always encode");
-    show(if args.json { json() } else { text(answer) });
+    let json = serde_json::to_string(answer).expect("the API's types always encode");
+    let mut tame = String::with_capacity(json.len());
+    for letter in json.chars() {
+        if steers_terminal(letter) {
+            tame.push_str(&format!("\\u{:04x}", u32::from(letter)));
+        } else {
+            tame.push(letter);
+        }
+    }
+    show(tame);
 }
 
 /// A reader that stops early, such as `head`, is no error.

@@ -4,17 +4,107 @@ use carril_http::routes::{
     Deleted, GroupMove, MOVE_GROUP_PATH, MovedGroup, NewRoute, PAUSE_PATH, Progress, RESUME_PATH,
     ROUTE_PATH, ROUTES_PATH, ResumeQuery, Route, RouteEdit, Routes, SpreadKey,
 };
+use clap::builder::NonEmptyStringValueParser;
+use clap::{Args, Subcommand};
 use hyper::Request;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::table::table;
 use super::units::{count, figure};
-use super::{Node, PATIENCE, RemoteError, present};
-use crate::cli::{CreateRouteArgs, RemoteArgs, RouteCommand, RouteName};
+use super::{Client, RemoteArgs, RemoteError, fill, present};
 use crate::logging::Escaped;
 
-pub fn route(command: RouteCommand, args: &RemoteArgs) -> Result<(), RemoteError> {
-    let node = Node::locate(args, PATIENCE)?;
+const EXAMPLES: &str = "\
+Examples:
+  carril route create wide --from orders --to orders-wide --mode spread
+  carril route describe wide
+  carril route move-group wide --group billing";
+
+#[derive(Debug, Args)]
+#[command(after_help = EXAMPLES)]
+pub struct RouteArgs {
+    #[command(subcommand)]
+    command: RouteCommand,
+    #[command(flatten)]
+    remote: RemoteArgs,
+}
+
+#[derive(Debug, Subcommand)]
+enum RouteCommand {
+    /// Create a target topic, and keep copying a source topic into it
+    Create(CreateRouteArgs),
+    /// Show every route
+    List,
+    /// Show a route's progress and lag, the keys that it spreads, and why it is paused
+    Describe(RouteName),
+    /// Change a route while it runs
+    Set {
+        #[command(flatten)]
+        route: RouteName,
+        /// Spread each key that brings more than N records a second
+        #[arg(long, value_name = "N")]
+        hot_rate: u32,
+    },
+    /// Stop copying
+    Pause(RouteName),
+    /// Go on where it stopped
+    Resume {
+        #[command(flatten)]
+        route: RouteName,
+        /// Go on although the source has lost records that were not copied
+        #[arg(long)]
+        skip_gap: bool,
+    },
+    /// End a route, and keep both topics
+    Delete(RouteName),
+    /// Give a stopped consumer group its place in the target, so that it skips no record
+    MoveGroup {
+        #[command(flatten)]
+        route: RouteName,
+        /// The group that has been reading the source
+        #[arg(long, value_name = "ID")]
+        group: String,
+        /// Commit the target's offsets for this group instead
+        #[arg(long, value_name = "ID")]
+        to_group: Option<String>,
+        /// Say how many records would be read again, and commit nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+#[derive(Debug, Args)]
+struct RouteName {
+    /// The route's name
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    name: String,
+}
+
+#[derive(Debug, Args)]
+struct CreateRouteArgs {
+    #[command(flatten)]
+    route: RouteName,
+    /// The topic that producers write to
+    #[arg(long, value_name = "SOURCE")]
+    from: String,
+    /// The topic to create for consumers
+    #[arg(long, value_name = "TARGET")]
+    to: String,
+    /// fanout keeps each key's order; spread gives it up for keys while they are hot
+    #[arg(long, value_parser = ["fanout", "spread"])]
+    mode: String,
+    /// The target's partitions [default: 64]
+    #[arg(long, value_name = "N")]
+    partitions: Option<u32>,
+    /// Copy what the source already holds, or only what comes [default: earliest]
+    #[arg(long, value_parser = ["earliest", "latest"])]
+    start: Option<String>,
+    /// Spread each key that brings more than N records a second [default: 1000]
+    #[arg(long, value_name = "N")]
+    hot_rate: Option<u32>,
+}
+
+pub fn run(RouteArgs { command, remote }: RouteArgs) -> Result<(), RemoteError> {
+    let (node, args) = (Client::new(&remote)?, &remote);
     let show = |request: Request<String>, text: fn(&Route) -> String| {
         node.call(request).map(|route| present(args, &route, text))
     };
@@ -27,7 +117,7 @@ pub fn route(command: RouteCommand, args: &RemoteArgs) -> Result<(), RemoteError
         }
         RouteCommand::Pause(route) => show(node.post(&route.fill(PAUSE_PATH), ()), heading)?,
         RouteCommand::Resume { route, skip_gap } => {
-            let path = Node::with_query(&route.fill(RESUME_PATH), ResumeQuery { skip_gap });
+            let path = Client::with_query(&route.fill(RESUME_PATH), ResumeQuery { skip_gap });
             show(node.post(&path, ()), heading)?
         }
         RouteCommand::Delete(route) => {
@@ -43,7 +133,7 @@ pub fn route(command: RouteCommand, args: &RemoteArgs) -> Result<(), RemoteError
 
 impl RouteName {
     fn fill(&self, path: &str) -> String {
-        path.replace("{name}", &utf8_percent_encode(&self.name, NON_ALPHANUMERIC).to_string())
+        fill(path, &self.name)
     }
 }
 
@@ -65,11 +155,11 @@ fn list(Routes { routes }: &Routes) -> String {
 fn route_row(route: &Route) -> [String; 8] {
     let cause = route.pause.as_ref().map_or(String::new(), |pause| format!(": {}", pause.cause));
     [
-        Escaped(&route.name).to_string(),
-        Escaped(&route.source).to_string(),
-        Escaped(&route.target).to_string(),
-        Escaped(&route.mode).to_string(),
-        Escaped(format!("{}{cause}", route.state)).to_string(),
+        route.name.clone(),
+        route.source.clone(),
+        route.target.clone(),
+        route.mode.clone(),
+        format!("{}{cause}", route.state),
         or_dash(route.lag_records),
         rate(route.records_per_s),
         route.spread_keys.len().to_string(),

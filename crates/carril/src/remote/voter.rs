@@ -1,14 +1,56 @@
 //! `carril voter`: shows and changes who votes in the metadata quorum.
 
 use carril_http::{Member, QUORUM_PATH, Quorum, VOTERS_PATH, VoterEdit};
+use carril_wire::NodeId;
+use clap::{Args, Subcommand};
 
+use super::nodes::node_id;
 use super::table::table;
-use super::{Node, PATIENCE, RemoteError, present};
-use crate::cli::{RemoteArgs, VoterCommand};
-use crate::logging::Escaped;
+use super::{Client, RemoteArgs, RemoteError, present};
 
-pub fn voter(command: VoterCommand, args: &RemoteArgs) -> Result<(), RemoteError> {
-    let node = Node::locate(args, PATIENCE)?;
+const EXAMPLES: &str = "\
+Examples:
+  carril voter list
+  carril voter replace 3 4";
+
+#[derive(Debug, Args)]
+#[command(after_help = EXAMPLES)]
+pub struct VoterArgs {
+    #[command(subcommand)]
+    command: VoterCommand,
+    #[command(flatten)]
+    remote: RemoteArgs,
+}
+
+#[derive(Clone, Copy, Debug, Subcommand)]
+enum VoterCommand {
+    /// Show the voters and learners, and how far each is behind
+    List,
+    /// Give a running node a vote
+    Add {
+        /// The node's number
+        #[arg(value_parser = node_id)]
+        id: NodeId,
+    },
+    /// Take a node's vote away
+    Remove {
+        /// The node's number
+        #[arg(value_parser = node_id)]
+        id: NodeId,
+    },
+    /// Move a vote from one node to another in one step
+    Replace {
+        /// The node that loses its vote
+        #[arg(value_parser = node_id)]
+        old: NodeId,
+        /// The running node that gets it
+        #[arg(value_parser = node_id)]
+        new: NodeId,
+    },
+}
+
+pub fn run(VoterArgs { command, remote }: VoterArgs) -> Result<(), RemoteError> {
+    let (node, args) = (Client::new(&remote)?, &remote);
     let (add, remove, outcome) = match command {
         VoterCommand::List => return list(&node, args),
         VoterCommand::Add { id } => (Some(id), None, format!("node {id} is now a voter")),
@@ -22,7 +64,7 @@ pub fn voter(command: VoterCommand, args: &RemoteArgs) -> Result<(), RemoteError
     Ok(())
 }
 
-fn list(node: &Node, args: &RemoteArgs) -> Result<(), RemoteError> {
+fn list(node: &Client, args: &RemoteArgs) -> Result<(), RemoteError> {
     let quorum: Quorum = node.call(node.get(QUORUM_PATH))?;
     present(args, &quorum, members);
     Ok(())
@@ -43,6 +85,6 @@ fn row(quorum: &Quorum, member: &Member, role: &str) -> [String; 5] {
         role.to_owned(),
         lag.unwrap_or_else(|| "-".to_owned()),
         heard.unwrap_or_else(|| "-".to_owned()),
-        Escaped(&member.directory_id).to_string(),
+        member.directory_id.clone(),
     ]
 }
