@@ -4,7 +4,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
 .PHONY: help release run cluster deps build-tests test test-rust test-go test-clients test-image \
-	test-sim lint bench bench-skew bench-planner fuzz sim sim-rules faults skew test-upgrade
+	test-sim lint bench bench-skew bench-planner fuzz sim sim-rules faults skew test-upgrade compare-acls
 
 PYTHON ?= python3
 # Tests mostly wait for timers and other processes, so they outnumber two cores.
@@ -14,7 +14,7 @@ SIM_SEEDS ?= 10000
 TOOLS := $(CURDIR)/.deps/venv/bin
 # A test that runs make must not inherit these flags for pytest.
 PYTEST := env -u MAKEFLAGS -u ARGS $(TOOLS)/pytest -c tests/pyproject.toml
-CLIENT_TESTS := $(addprefix tests/,node cluster streams balance routes examples)
+CLIENT_TESTS := $(addprefix tests/,api node cluster streams balance routes security examples)
 STREAMS_EXAMPLE := docs/examples/streams-joins
 QUIX_EXAMPLE := docs/examples/quix-joins
 
@@ -51,6 +51,9 @@ test-image: deps ## As root: run the container image and the compose file with p
 test-upgrade: build-tests deps ## Upgrade a running cluster from the revision FROM= to this tree
 	TEST_OLD_BINARY="$$(tests/upgrade/build.sh "$(FROM)")" $(PYTEST) tests/upgrade $(ARGS)
 
+compare-acls: build-tests deps ## Check that Carril and Apache Kafka give the same codes under the same ACLs
+	tests/kafka/compare-acls.sh
+
 faults: build-tests deps ## Run the long fault tests on real processes
 	$(PYTEST) tests/faults $(ARGS)
 
@@ -85,7 +88,7 @@ lint: deps ## Check formatting and lints in every language
 	cd $(QUIX_EXAMPLE) && $(TOOLS)/mypy --strict --python-executable $(CURDIR)/.deps/venv-quix/bin/python .
 	go -C tests/bench vet ./...
 	! gofmt -l tests/bench | grep .
-	shellcheck .ci/run $$(find docs tests -name '*.sh' -not -path '*/target/*')
+	shellcheck .ci/run $$(find config docs tests -name '*.sh' -not -path '*/target/*')
 	"$$(tests/kafka/java-home.sh)/bin/javac" -Xlint:all,-path -Werror -proc:none \
 		-cp "$$(tests/kafka/install.sh)/*" -d .deps/java-lint tests/java/*.java
 	"$$(tests/kafka/java-home.sh)/bin/javac" -Xlint:all,-path -Werror -proc:none \
@@ -96,8 +99,8 @@ build-tests:
 	cargo build --locked --workspace --exclude carril-sim --all-targets
 
 deps: .deps/venv/installed .deps/venv-old/installed .deps/venv-quix/installed ## Install what the tests and linters need
-	tests/install-packages.sh kcat strace shellcheck ip=iproute2 nft=nftables mvn=maven \
-		javac=default-jdk-headless
+	tests/install-packages.sh kcat openssl strace shellcheck ip=iproute2 nft=nftables mvn=maven \
+		javac=default-jdk-headless curl
 	tests/kafka/install.sh >/dev/null
 	JAVA_HOME="$$(tests/kafka/java-home.sh)" $(STREAMS_EXAMPLE)/build.sh >/dev/null
 

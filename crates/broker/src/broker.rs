@@ -10,6 +10,7 @@ use carril_disk::{Disk, Space, blocking};
 use carril_metadata::settings::Startup;
 use carril_metadata::{Address, Image, Listener, Node, NodeState};
 use carril_quorum::{Leadership, Member, Options, Quorum, Timing};
+use carril_security::quota::Ledger;
 use carril_wire::{DirectoryId, Incarnation};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -22,6 +23,7 @@ use crate::coordinator::Coordinators;
 use crate::data_dir::{DataDir, Identity};
 use crate::forward::Forwarder;
 use crate::hosting::Hosting;
+use crate::inspect::{Browsing, GroupWatch};
 use crate::latest::Latest;
 use crate::machine::ImageMachine;
 use crate::peer::{Party, Peers, RaftTransport};
@@ -30,7 +32,7 @@ use crate::replica::Services;
 use crate::routes::Routes;
 use crate::tasks::Tasks;
 use crate::transactions::Transactions;
-use crate::{Environment, StartError, View};
+use crate::{Authenticator, Environment, StartError, View};
 
 const SNAPSHOT_EVERY: u64 = 1000;
 const MAX_PEER_CONNECTIONS: usize = 4096;
@@ -58,6 +60,11 @@ pub struct Broker {
     pub(crate) sessions: Sessions,
     pub(crate) node_balancer: NodeBalancer,
     pub(crate) group_balancer: GroupBalancer,
+    pub(crate) group_watch: GroupWatch,
+    pub(crate) browsing: Browsing,
+    pub(crate) denials: crate::audit::Denials,
+    authenticator: Arc<Authenticator>,
+    quotas: Arc<Ledger>,
     pub(crate) deciding: tokio::sync::Mutex<()>,
     pub(crate) changing_members: tokio::sync::Mutex<()>,
     rng: Mutex<fastrand::Rng>,
@@ -73,6 +80,8 @@ pub struct NodeStats {
     pub damaged_replicas: u64,
     /// Syncs for `flush.messages`.
     pub syncs: u64,
+    /// Operations that the ACLs did not allow.
+    pub denials: u64,
     pub quorum: carril_quorum::Status,
 }
 
@@ -108,8 +117,11 @@ impl Broker {
         let (directory, rack) = (identity.directory, settings.broker_rack.clone());
         let me =
             Node { id, incarnation, directory, listeners, peer, rack, state: NodeState::Active };
+        let (image, mut authorizer) = (images.get(), crate::access::authorizer(&settings));
+        authorizer.follow(image.acls());
         let view = View {
-            image: images.get(),
+            image,
+            authorizer,
             settings,
             is_current: false,
             hosted: 0,
@@ -119,8 +131,10 @@ impl Broker {
         let clock = Clock::new(env.wall_clock);
         let links = Links::new(peers.clone(), tasks.clone(), views.clone());
         let (forwarder, errands) = Forwarder::new();
+        let services = Arc::new(Services::new(id, env.disk, clock, tasks.clone(), links));
         let broker = Arc::new(Self {
-            services: Arc::new(Services::new(id, env.disk, clock, tasks.clone(), links)),
+            authenticator: Arc::new(Authenticator::new(views.clone(), services.clone(), &tasks)),
+            services,
             me,
             startup,
             data_dir,
@@ -140,6 +154,10 @@ impl Broker {
             sessions: Sessions::default(),
             node_balancer: Default::default(),
             group_balancer: Default::default(),
+            group_watch: Default::default(),
+            browsing: Default::default(),
+            denials: Default::default(),
+            quotas: Default::default(),
             deciding: Default::default(),
             changing_members: Default::default(),
             rng: Mutex::new(rng),
@@ -149,6 +167,7 @@ impl Broker {
         broker.tasks.on_control(broker.clone().keep_up());
         broker.tasks.on_control(broker.clone().keep_meters());
         broker.tasks.on_control(broker.clone().balance_groups());
+        broker.tasks.on_data(0, broker.clone().sample_lags());
         broker.tasks.on_control(broker.clone().clean_logs());
         broker.tasks.on_control(broker.clone().run_routes());
         broker.tasks.on_control(broker.clone().live(identity, env.open_files));
@@ -173,6 +192,15 @@ impl Broker {
 
     pub fn view(&self) -> Arc<View> {
         self.views.get()
+    }
+
+    pub fn authenticator(&self) -> &Arc<Authenticator> {
+        &self.authenticator
+    }
+
+    /// What clients have drawn on their quotas on this node.
+    pub fn quotas(&self) -> &Arc<Ledger> {
+        &self.quotas
     }
 
     pub fn startup(&self) -> &Startup {
@@ -205,6 +233,7 @@ impl Broker {
             isr_shrinks: counts.isr_shrinks.load(Relaxed),
             damaged_replicas: counts.damaged_replicas.load(Relaxed),
             syncs: counts.syncs.load(Relaxed),
+            denials: self.denials.total(),
             quorum: self.quorum.status(),
         }
     }

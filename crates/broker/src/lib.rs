@@ -3,7 +3,10 @@
 //! [`Broker`] is the entry point. It reaches the machine only through an [`Environment`], so the
 //! simulator runs this very code. It knows nothing of clients' wire versions.
 
+mod access;
 mod agenda;
+pub mod audit;
+mod authenticator;
 mod backoff;
 mod balance;
 mod broker;
@@ -13,10 +16,12 @@ mod clock;
 mod control;
 mod coordinator;
 mod data_dir;
+mod delegation;
 mod environment;
 mod error;
 mod forward;
 mod hosting;
+pub mod inspect;
 mod latest;
 mod load;
 mod machine;
@@ -32,15 +37,18 @@ mod upkeep;
 mod view;
 mod watch;
 
+pub use authenticator::{Authenticator, Exchange, SigningKeys};
 pub use balance::{GroupOutlook, MemberLoad, Outlook};
 pub use broker::{Broker, NodeStats};
 pub use carril_log::{Aborted, FirstBatch, ProducerState};
 pub use carril_replication::FollowerLag;
-pub use client_stats::{ApiStats, ClientStats, LATENCY_BOUNDS};
+pub use client_stats::{ApiStats, ClientStats, LATENCY_BOUNDS, ListenerStats};
 pub use control::{QuorumMember, QuorumReport, VoterChange};
+pub use delegation::take_delegated_time;
 pub use environment::{Environment, Network, Stream};
 pub use error::StartError;
 pub use load::{Consumption, HotSpots, HotTopics};
+pub use peer::refuse_peer;
 pub use replica::{
     Acks, Dispatch, Fetched, Isolation, Leading, Located, Pending, Permit, Rates, Read, Receipt,
     Replica, ReplicaStats, Seek, Source, Traffic,

@@ -9,8 +9,8 @@ use crate::pending::Pending;
 use crate::records::{Change, StoredOffset};
 use crate::{
     ByPartition, Commit, Config, EndTransaction, FetchOffsets, FetchStable, GroupState, GroupStats,
-    GroupType, Listing, Metadata, Outcome, Partitions, Position, Reply, Request, Steer, Survey,
-    Surveyed, Ticket, TxnCommit,
+    GroupType, Listing, Metadata, Outcome, Partitions, Position, Rebalancing, Reply, Request,
+    Steer, Survey, Surveyed, Ticket, TxnCommit,
 };
 
 #[derive(Default)]
@@ -18,9 +18,26 @@ pub struct Group {
     membership: Membership,
     offsets: Offsets,
     deleted: bool,
+    is_rebalancing: bool,
 }
 
 impl Group {
+    /// Runs a step, and tells if it began or ended a rebalance.
+    pub fn run(&mut self, step: impl FnOnce(&mut Self, &mut Context), cx: &mut Context) {
+        step(self, cx);
+        if let Some(trigger) = cx.trigger.take().filter(|_| !self.is_rebalancing) {
+            self.is_rebalancing = true;
+            cx.out.rebalances.push((cx.group_id.to_owned(), Rebalancing::Began(trigger)));
+        }
+        if self.is_rebalancing
+            && matches!(self.membership.state(), GroupState::Stable | GroupState::Empty)
+        {
+            self.is_rebalancing = false;
+            let members = self.membership.size();
+            cx.out.rebalances.push((cx.group_id.to_owned(), Rebalancing::Ended { members }));
+        }
+    }
+
     pub fn handle(&mut self, ticket: Ticket, request: Request, cx: &mut Context) {
         // Whatever that step writes joins the transaction, and could be aborted with it.
         let is_transactional = matches!(request, Request::TxnCommit(_));

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use carril_wire::Timestamp;
 
+use crate::Cause;
+
 #[derive(Default)]
 pub struct Timers {
     by_name: BTreeMap<Arc<str>, Timestamp>,
@@ -48,4 +50,14 @@ impl Timers {
     pub fn is_empty(&self) -> bool {
         self.by_name.is_empty()
     }
+}
+
+/// A member whose session has run out, or else one that is late with its part of a rebalance.
+pub fn pop_late(
+    sessions: &mut Timers,
+    duties: &mut Timers,
+    now: Timestamp,
+) -> Option<(Arc<str>, Cause)> {
+    let silent = sessions.pop_due(now).map(|id| (id, Cause::SessionExpired));
+    silent.or_else(|| duties.pop_due(now).map(|id| (id, Cause::Overdue)))
 }

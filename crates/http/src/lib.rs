@@ -24,6 +24,7 @@ pub mod routes;
 pub mod session;
 pub mod settings;
 mod site;
+mod slots;
 mod table;
 pub mod topics;
 mod traffic;

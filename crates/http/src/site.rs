@@ -16,10 +16,11 @@ use tokio::time::timeout;
 use crate::complaints::Complaints;
 use crate::failure::Failure;
 use crate::session::Sessions;
+use crate::slots::Slots;
 use crate::{Endpoint, QUORUM_PATH, access, endpoints, listener, origin};
 
-const MAX_CONNECTIONS: usize = 256;
 const MAX_SCRAPES: usize = 4;
+const MAX_INSPECTIONS: usize = 8;
 const MAX_QUEUE_TIME: Duration = Duration::from_secs(2);
 const MAX_BODY_BYTES: usize = 64 << 10;
 
@@ -34,15 +35,19 @@ pub struct Site {
     pub(crate) sessions: Arc<Sessions>,
     pub(crate) failed_logins: Arc<Complaints>,
     scrapes: Arc<Semaphore>,
-    connections: Arc<Semaphore>,
+    inspections: Arc<Semaphore>,
+    connections: Arc<Slots>,
 }
 
 impl Site {
     pub fn new(broker: Arc<Broker>, client_stats: ClientStatsSource) -> Self {
-        let slots = |count| Arc::new(Semaphore::new(count));
-        let (scrapes, connections) = (slots(MAX_SCRAPES), slots(MAX_CONNECTIONS));
+        let is_guarded = broker.view().authorizer.is_enforcing();
+        let connections =
+            Arc::new(if is_guarded { Slots::rationed() } else { Slots::first_come() });
+        let [scrapes, inspections] =
+            [MAX_SCRAPES, MAX_INSPECTIONS].map(Semaphore::new).map(Arc::new);
         let (sessions, failed_logins) = Default::default();
-        Self { broker, client_stats, sessions, failed_logins, scrapes, connections }
+        Self { broker, client_stats, sessions, failed_logins, scrapes, inspections, connections }
     }
 
     /// Serves `listener` on the current runtime. It never ends by itself; dropping it closes the
@@ -53,9 +58,12 @@ impl Site {
 
     /// Bounds the memory of the requests that gather figures of every partition.
     pub(crate) async fn turn_to_scrape(&self) -> Result<OwnedSemaphorePermit, Failure> {
-        let turn = timeout(MAX_QUEUE_TIME, self.scrapes.clone().acquire_owned()).await;
-        let busy = || Failure::unavailable("too many scrapes are under way; try again");
-        turn.ok().and_then(Result::ok).ok_or_else(busy)
+        turn(&self.scrapes, "scrapes").await
+    }
+
+    /// The same for consoles, which must not crowd out a scrape while they wait for a silent node.
+    pub(crate) async fn turn_to_inspect(&self) -> Result<OwnedSemaphorePermit, Failure> {
+        turn(&self.inspections, "requests for figures").await
     }
 
     fn routes(self) -> Router {
@@ -72,6 +80,12 @@ impl Site {
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
             .with_state(self)
     }
+}
+
+async fn turn(slots: &Arc<Semaphore>, what: &str) -> Result<OwnedSemaphorePermit, Failure> {
+    let turn = timeout(MAX_QUEUE_TIME, slots.clone().acquire_owned()).await;
+    let busy = || Failure::unavailable(format!("too many {what} are under way; try again"));
+    turn.ok().and_then(Result::ok).ok_or_else(busy)
 }
 
 async fn unknown_route() -> Failure {

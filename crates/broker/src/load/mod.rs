@@ -60,7 +60,7 @@ impl Broker {
 
     /// Runs `read` on another thread. This one sends heartbeats, while replicas are many and each
     /// may be locked for as long as a write to the disk takes.
-    async fn read_replicas<T: Send + 'static>(
+    pub(crate) async fn read_replicas<T: Send + 'static>(
         &self,
         read: impl FnOnce(&View, Timestamp) -> T + Send + 'static,
     ) -> T {
@@ -73,7 +73,7 @@ impl Broker {
     }
 }
 
-fn led_traffic(view: &View) -> Rates {
+pub(crate) fn led_traffic(view: &View) -> Rates {
     let mut sum = Rates::default();
     for replica in view.replicas() {
         if let Some(rates) = replica.rates().filter(|_| replica.led_epoch().is_some()) {

@@ -3,16 +3,23 @@
 //! The encoding is positional: a type here never changes, and a new question goes last in the table.
 //! Those after `VoterChange` need protocol 2, and those after `PrepareHandover` protocol 3.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use carril_controller::{Command, Outcome, Register};
 use carril_load::{Backlog, Heat, LoadReport};
 use carril_metadata::Decision;
-use carril_wire::{EpochEnd, Incarnation, NodeId, Offset, PartitionId, Refusal};
+use carril_wire::{EpochEnd, Incarnation, NodeId, Offset, PartitionId, Refusal, TopicId};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Purpose;
 use crate::cleaner::{Cleaned, CleanedOffsets};
+use crate::inspect::{
+    AlterGroup, Browse, Census, CountGroups, ExamineGroup, Examined, Locate, NodeFigures, Page,
+    PartitionFigures, ReportNode, ReportPartitions, ReportSettings, ReportTopics, ShownSetting,
+    TopicFigures,
+};
 use crate::routes::{
     AppendRouted, CommitRouted, ReportRoutes, RoutedAppended, RoutedCommitted, RoutesReported,
 };
@@ -70,6 +77,15 @@ questions! {
     AppendRouted -> RoutedAppended,
     CommitRouted -> RoutedCommitted,
     ReportRoutes -> RoutesReported,
+    ReportNode -> NodeFigures,
+    ReportTopics -> Vec<(TopicId, TopicFigures)>,
+    ReportPartitions -> Vec<(i32, PartitionFigures)>,
+    ReportSettings -> Vec<ShownSetting>,
+    Browse -> Vec<Page>,
+    CountGroups -> Arc<Census>,
+    ExamineGroup -> Result<Examined, Refusal>,
+    AlterGroup -> Result<(), Refusal>,
+    Locate -> Vec<(PartitionId, [Offset; 3])>,
 }
 
 impl Request {
@@ -105,7 +121,16 @@ impl Request {
             Self::WriteMarkers(_)
             | Self::Enlist(_)
             | Self::AppendRouted(_)
-            | Self::CommitRouted(_) => Purpose::Data,
+            | Self::CommitRouted(_)
+            | Self::ReportNode(_)
+            | Self::ReportTopics(_)
+            | Self::ReportPartitions(_)
+            | Self::ReportSettings(_)
+            | Self::Browse(_)
+            | Self::CountGroups(_)
+            | Self::ExamineGroup(_)
+            | Self::AlterGroup(_)
+            | Self::Locate(_) => Purpose::Data,
             _ => Purpose::Control,
         }
     }

@@ -18,6 +18,10 @@ use super::question::{
 };
 use super::{MAX_CONTROL_FRAME, Purpose, handshake};
 use crate::cleaner::CleanedOffsets;
+use crate::inspect::{
+    AlterGroup, Browse, CountGroups, ExamineGroup, Locate, ReportNode, ReportPartitions,
+    ReportSettings, ReportTopics,
+};
 use crate::routes::{AppendRouted, CommitRouted, ReportRoutes};
 use crate::transactions::{Enlist, WriteMarkers};
 use crate::{Broker, HotTopics, Stream, VoterChange};
@@ -141,6 +145,21 @@ impl Broker {
                 Request::ReportRoutes(asked) => {
                     to::<ReportRoutes>(broker.own_route_reports(asked).await)
                 }
+                Request::ReportNode(_) => to::<ReportNode>(broker.own_node_figures().await),
+                Request::ReportTopics(_) => to::<ReportTopics>(broker.own_topic_figures().await),
+                Request::ReportPartitions(asked) => {
+                    to::<ReportPartitions>(broker.own_partition_figures(asked).await)
+                }
+                Request::ReportSettings(_) => to::<ReportSettings>(broker.own_settings()),
+                Request::Browse(asked) => to::<Browse>(broker.own_pages(asked).await),
+                Request::CountGroups(_) => to::<CountGroups>(broker.own_census().await.0),
+                Request::ExamineGroup(ExamineGroup(group)) => {
+                    to::<ExamineGroup>(broker.examine_own_group(&group).await)
+                }
+                Request::AlterGroup(change) => {
+                    to::<AlterGroup>(broker.alter_own_group(change).await)
+                }
+                Request::Locate(asked) => to::<Locate>(broker.locate_here(asked).await),
             }
         })
     }

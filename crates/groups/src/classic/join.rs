@@ -1,13 +1,14 @@
 //! JoinGroup: who is let in, and whether that takes a rebalance.
 
+use carril_wire::consumer_protocol::subscribed_topics;
 use carril_wire::{ErrorCode, Refusal};
 
 use super::members::Member;
 use super::{Classic, INVITATION_BYTES, Phase};
 use crate::context::Context;
 use crate::{
-    Config, Dialect, Identity, Join, JoinOutcome, Joined, MAX_ID_BYTES, MAX_PROTOCOLS, Reply,
-    Ticket,
+    Cause, Config, Dialect, Identity, Join, JoinOutcome, Joined, MAX_ID_BYTES, MAX_PROTOCOLS,
+    Reply, Ticket,
 };
 
 /// Who is at the door.
@@ -152,7 +153,7 @@ impl Classic {
         }
         self.leader.get_or_insert_with(|| id.clone());
         self.members.insert(member);
-        self.await_generation(&id, ticket, cx);
+        self.await_generation(&id, Cause::Joined, ticket, cx);
     }
 
     fn note_arrival(&mut self, cx: &Context) {
@@ -177,8 +178,11 @@ impl Classic {
             self.renew_session(&id, cx);
             cx.reply(ticket, self.place_of(&id).into());
         } else {
+            let topics = |member: &Member| subscribed_topics(&member.protocols.first()?.metadata);
+            let has_same_topics = self.members.get(&id).and_then(topics) == topics(&member);
+            let cause = if has_same_topics { Cause::Rejoined } else { Cause::Resubscribed };
             self.members.insert(member);
-            self.await_generation(&id, ticket, cx);
+            self.await_generation(&id, cause, ticket, cx);
         }
     }
 
@@ -201,7 +205,7 @@ impl Classic {
         if !matches!(self.phase, Phase::Stable)
             || self.members.elect_protocol() != self.protocol_name
         {
-            return self.await_generation(&id, ticket, cx);
+            return self.await_generation(&id, Cause::Rejoined, ticket, cx);
         }
         self.store(cx);
         self.renew_session(&id, cx);
@@ -221,7 +225,8 @@ impl Classic {
         }
     }
 
-    fn await_generation(&mut self, id: &str, ticket: Ticket, cx: &mut Context) {
+    fn await_generation(&mut self, id: &str, cause: Cause, ticket: Ticket, cx: &mut Context) {
+        self.blame(cause, id, cx);
         self.open_round(cx);
         self.park(id, ticket, cx);
         self.advance(cx);

@@ -6,7 +6,7 @@ use carril_wire::consumer_protocol::PROTOCOL_TYPE;
 use super::members::Member;
 use super::{Classic, Phase};
 use crate::context::Context;
-use crate::records;
+use crate::{Cause, records};
 
 impl Classic {
     /// Takes over from a consumer group. It rebalances at once, because it needs a leader that
@@ -17,6 +17,7 @@ impl Classic {
         members.into_iter().for_each(|member| group.members.insert(member));
         group.protocol_name = group.members.elect_protocol();
         group.store(cx);
+        cx.blame(Cause::ProtocolChanged, None);
         group.resume(cx);
         group
     }

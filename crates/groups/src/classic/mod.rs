@@ -23,9 +23,10 @@ pub use self::members::Member as ClassicMember;
 use self::members::{Member, Members};
 use self::steering::Steering;
 use crate::context::Context;
-use crate::timers::Timers;
+use crate::timers::{Timers, pop_late};
 use crate::{
-    Description, GroupState, Heartbeat, Identity, MAX_ID_BYTES, MemberDescription, Outcome, Ticket,
+    Cause, Description, GroupState, Heartbeat, Identity, MAX_ID_BYTES, MemberDescription, Outcome,
+    Ticket,
 };
 
 /// What an id handed out with MEMBER_ID_REQUIRED can cost.
@@ -116,6 +117,7 @@ impl Classic {
             _ => self.members.verify(leaver)?,
         };
         let id = member.id().to_owned();
+        self.blame(Cause::Left, &id, cx);
         self.evict(&id, ErrorCode::UnknownMemberId, cx);
         Ok(())
     }
@@ -123,8 +125,8 @@ impl Classic {
     pub fn tick(&mut self, cx: &mut Context) {
         while self.invited.pop_due(cx.now).is_some() {}
         let size = self.members.len();
-        while let Some(id) = self.sessions.pop_due(cx.now).or_else(|| self.unsynced.pop_due(cx.now))
-        {
+        while let Some((id, cause)) = pop_late(&mut self.sessions, &mut self.unsynced, cx.now) {
+            self.blame(cause, &id, cx);
             self.evict(&id, ErrorCode::UnknownMemberId, cx);
         }
         if self.members.len() < size {
@@ -182,6 +184,12 @@ impl Classic {
         self.unsynced.cancel(id);
         self.leader.take_if(|leader| leader == id);
         self.members.remove(id);
+    }
+
+    fn blame(&self, cause: Cause, id: &str, cx: &mut Context) {
+        if let Some(member) = self.members.get(id) {
+            cx.blame(cause, Some((id, &member.client.id)));
+        }
     }
 
     fn leads(&self, id: &str) -> bool {

@@ -2,9 +2,9 @@
 
 use super::members::Member;
 use super::{Classic, Phase};
-use crate::Protocol;
 use crate::context::Context;
 use crate::records::{self, Share, StoredGroup, StoredMember};
+use crate::{Cause, Protocol};
 
 impl Classic {
     pub(super) fn store(&self, cx: &mut Context) {
@@ -45,6 +45,7 @@ impl Classic {
         }
         let unassigned = self.leader.is_none() && !self.members.is_empty();
         if unassigned || self.is_moving() || self.members.len() > cx.config.max_group_size {
+            cx.blame(Cause::Resumed, None);
             self.open_round(cx);
         }
     }

@@ -7,7 +7,7 @@ use carril_wire::{ErrorCode, Refusal};
 
 use super::{Classic, Phase};
 use crate::context::Context;
-use crate::{Reply, SyncGroup, Synced, Ticket};
+use crate::{Cause, Reply, SyncGroup, Synced, Ticket};
 
 impl Classic {
     /// Unless it is refused, the ticket is answered here or parked.
@@ -44,8 +44,10 @@ impl Classic {
         let known = proposal.into_iter().filter(|(id, _)| self.members.get(id).is_some());
         let assignments: BTreeMap<String, Bytes> = known.collect();
         let old = self.members.iter().map(|member| member.assignment.len()).sum();
-        self.check_room(old, assignments.values().map(Bytes::len).sum(), cx)
-            .inspect_err(|_| self.open_round(cx))?;
+        self.check_room(old, assignments.values().map(Bytes::len).sum(), cx).inspect_err(|_| {
+            cx.blame(Cause::AssignmentRefused, None);
+            self.open_round(cx);
+        })?;
         self.assign(assignments, cx);
         self.phase = Phase::Stable;
         self.store(cx);

@@ -9,7 +9,7 @@ use super::{Consumers, FIRST_EPOCH};
 use crate::classic::{Classic, ClassicMember};
 use crate::context::Context;
 use crate::records::consumer::{ClassicProfile, Holding, Profile, Progress, Target};
-use crate::{Assignor, GroupState, PartitionSet, Partitions};
+use crate::{Assignor, Cause, GroupState, PartitionSet, Partitions};
 
 /// A classic member, with its bytes read.
 struct Migrant<'a> {
@@ -44,6 +44,7 @@ impl Consumers {
         group.resume(cx);
         // A static member that takes its own place over would not ask for a new target.
         if classic.state() != GroupState::Stable {
+            cx.blame(Cause::ProtocolChanged, None);
             group.raise_epoch(cx);
         }
         cx.check_coordinator_bytes(group.bytes())?;

@@ -50,6 +50,9 @@ pub struct Stage {
     pub now: Timestamp,
     pub log: Vec<Entry>,
     pub largest_batch: usize,
+    /// Why each rebalance began, and with how many members it ended.
+    pub rebalances: Vec<(Cause, Option<usize>)>,
+    rebalancing: BTreeMap<String, usize>,
     pub coordinator: Coordinator,
     config: Config,
     pub topics: Catalog,
@@ -80,6 +83,8 @@ impl Stage {
             now,
             log: Vec::new(),
             largest_batch: 0,
+            rebalances: Vec::new(),
+            rebalancing: BTreeMap::new(),
             coordinator: Coordinator::new(config.clone(), rng.fork()),
             config,
             topics: Catalog::default(),
@@ -123,6 +128,7 @@ impl Stage {
         for ticket in std::mem::take(&mut self.unanswered) {
             self.replies.insert(ticket, Reply::Refused(ErrorCode::NotCoordinator.into()));
         }
+        self.rebalancing.clear();
         self.coordinator = Coordinator::new(self.config.clone(), self.rng.fork());
         self.log.iter().for_each(|entry| entry.replay(&mut self.coordinator));
         self.step(|coordinator, now, topics, out| coordinator.loaded(now, topics, out));
@@ -193,6 +199,16 @@ impl Stage {
     fn carry_out(&mut self, out: Outbox, entry: impl Fn(Record) -> Entry) {
         self.largest_batch = self.largest_batch.max(out.records.len());
         self.log.extend(out.records.into_iter().map(entry));
+        for (group, event) in out.rebalances {
+            match (event, self.rebalancing.remove(&group)) {
+                (Rebalancing::Began(trigger), None) => {
+                    self.rebalancing.insert(group, self.rebalances.len());
+                    self.rebalances.push((trigger.cause, None));
+                }
+                (Rebalancing::Ended { members }, Some(at)) => self.rebalances[at].1 = Some(members),
+                (event, _) => panic!("{event:?} is out of turn for {group}"),
+            }
+        }
         for (ticket, reply) in out.replies {
             assert!(self.unanswered.remove(&ticket), "{ticket:?} was answered twice");
             self.replies.insert(ticket, reply);

@@ -19,7 +19,7 @@ use super::{Classic, Phase};
 use crate::context::Context;
 use crate::moves::{self, Move, invalid};
 use crate::records::{self, Share, StoredSteering, Tenure};
-use crate::{Assignor, Partitions, Roster, Seat, Steer};
+use crate::{Assignor, Cause, Partitions, Roster, Seat, Steer};
 
 /// A group that reads more is left to its own assignor.
 const MAX_STEERED_PARTITIONS: usize = 50_000;
@@ -55,6 +55,7 @@ impl Classic {
         self.members.share_out(shares);
         self.steering = Some(Steering { is_released: false, follow_up: None });
         self.store(cx);
+        cx.blame(Cause::Balancer, None);
         self.open_round(cx);
         Ok(())
     }
@@ -133,6 +134,7 @@ impl Classic {
             return;
         }
         if self.unsynced.is_empty() && !self.has_silent_member(cx) {
+            cx.blame(Cause::Balancer, None);
             self.open_round(cx);
         } else {
             self.plan_follow_up(cx);

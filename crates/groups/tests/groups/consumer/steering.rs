@@ -26,6 +26,23 @@ fn relieved() -> Crew {
 }
 
 #[test]
+fn each_rebalance_is_told_with_its_cause() {
+    let mut crew = relieved();
+    crew.stage.provide("orders", 15);
+    crew.settle();
+    crew.send(ConsumerHeartbeat { assignor: Some("range".into()), ..crew.next("a") }).unwrap();
+    crew.settle();
+    crew.wait_with(&["a", "b"], 60);
+    let latest = [
+        (Cause::Balancer, Some(3)),
+        (Cause::TopicsChanged, Some(3)),
+        (Cause::Resubscribed, Some(3)),
+        (Cause::SessionExpired, Some(2)),
+    ];
+    assert!(crew.stage.rebalances.ends_with(&latest), "{:?}", crew.stage.rebalances);
+}
+
+#[test]
 fn the_roster_tells_who_reads_what() {
     let mut crew = committed(Crew::with([matching("a", "ord.*"), enrol("b", &["refunds"])]));
     let roster = crew.stage.roster().unwrap();

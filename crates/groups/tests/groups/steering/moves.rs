@@ -20,6 +20,7 @@ fn an_eager_move_takes_one_round_that_closes_with_the_last_join() {
         assert_eq!((team.hands(), team.stage.now), (moved.to_vec(), began));
         assert!(team.roster().is_settled && team.roster().is_steered);
         assert_eq!(team.leader().place.protocol_name, assignor);
+        assert_eq!(team.stage.rebalances.last(), Some(&(Cause::Balancer, Some(3))));
     }
 }
 
