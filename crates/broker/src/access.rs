@@ -5,12 +5,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use carril_controller::{AlterUser, CreateAcl, DeleteAcls};
+use carril_controller::{AlterUser, Call, CreateAcl, DeleteAcls};
 use carril_metadata::access::{Acl, AclFilter, Credential, SaltKey, ScramMechanism};
 use carril_metadata::settings::Settings;
 use carril_security::{AclPolicy, Authorizer, Caller, Principal, sasl};
 use carril_wire::{ErrorCode, Refusal};
+use tokio::sync::oneshot;
 
+use crate::forward::unknown_outcome;
 use crate::{Broker, View, audit};
 
 impl Broker {
@@ -20,13 +22,10 @@ impl Broker {
         acl: Acl,
         patience: Duration,
     ) -> impl Future<Output = Result<(), Refusal>> + use<> {
-        let asked = self.view().keeps_acls().map(|()| self.admin(CreateAcl(acl.clone()), patience));
-        let caller = caller.clone();
-        async move {
-            asked?.await?;
-            audit::changed(&caller, format_args!("created the ACL {acl}"));
-            Ok(())
-        }
+        let deed = format!("created the ACL {acl}");
+        let asked = (self.view().keeps_acls())
+            .map(|()| self.admin_as(caller, CreateAcl(acl), patience, |()| vec![deed]));
+        async move { asked?.await }
     }
 
     /// Resolves to the ACLs that were deleted.
@@ -36,15 +35,10 @@ impl Broker {
         filter: AclFilter,
         patience: Duration,
     ) -> impl Future<Output = Result<Vec<Acl>, Refusal>> + use<> {
-        let asked = self.view().keeps_acls().map(|()| self.admin(DeleteAcls(filter), patience));
-        let caller = caller.clone();
-        async move {
-            let deleted = asked?.await?;
-            for acl in &deleted {
-                audit::changed(&caller, format_args!("deleted the ACL {acl}"));
-            }
-            Ok(deleted)
-        }
+        let deeds = |all: &Vec<Acl>| all.iter().map(|it| format!("deleted the ACL {it}")).collect();
+        let asked = (self.view().keeps_acls())
+            .map(|()| self.admin_as(caller, DeleteAcls(filter), patience, deeds));
+        async move { asked?.await }
     }
 
     /// Sets or, for `None`, deletes some of a user's credentials, all or none.
@@ -59,19 +53,39 @@ impl Broker {
             let verb = if credential.is_some() { "set" } else { "deleted" };
             format!("{verb} the {mechanism} credential of user {user:?}")
         };
-        let (caller, deeds) = (caller.clone(), changes.iter().map(deed).collect::<Vec<_>>());
+        let deeds = changes.iter().map(deed).collect();
         let asked = if self.authenticator().is_admin(&user) {
             let message = "That user is carril.admin.user, whose password is in the configuration.";
             Err(Refusal::new(ErrorCode::UnacceptableCredential, message))
         } else {
             let salt_key = SaltKey(sasl::random_key());
-            Ok(self.admin(AlterUser { user, changes, salt_key }, patience))
+            Ok(self.admin_as(caller, AlterUser { user, changes, salt_key }, patience, |()| deeds))
         };
-        async move {
-            asked?.await?;
-            deeds.iter().for_each(|deed| audit::changed(&caller, deed));
-            Ok(())
-        }
+        async move { asked?.await }
+    }
+
+    /// Like [`Broker::admin`], and logs the `deeds` of a success, even if the caller has hung up.
+    pub fn admin_as<C, D>(
+        self: &Arc<Self>,
+        caller: &Caller,
+        call: C,
+        patience: Duration,
+        deeds: D,
+    ) -> impl Future<Output = Result<C::Answer, Refusal>> + use<C, D>
+    where
+        C: Call<Answer: Send> + 'static,
+        D: FnOnce(&C::Answer) -> Vec<String> + Send + 'static,
+    {
+        let (caller, asked) = (caller.clone(), self.admin(call, patience));
+        let (reply, outcome) = oneshot::channel();
+        self.tasks.on_data(0, async move {
+            let outcome = asked.await;
+            for deed in outcome.as_ref().map(deeds).unwrap_or_default() {
+                audit::changed(&caller, deed);
+            }
+            drop(reply.send(outcome));
+        });
+        async move { outcome.await.unwrap_or_else(|_| Err(unknown_outcome())) }
     }
 }
 
