@@ -1,9 +1,16 @@
-"""What takes several nodes or a log to see. crates/api/tests/api/access has the rules of each API."""
+"""What takes several nodes or a log to see. The api crate tests the rules of each API."""
 
 import select
 
 from confluent_kafka import KafkaError, Producer
-from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions, NewTopic
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewPartitions,
+    NewTopic,
+)
 from kafka.protocol.metadata import ApiVersionsRequest, FindCoordinatorRequest, MetadataRequest
 
 from harness.admin import Admin
@@ -62,8 +69,12 @@ def test_a_node_that_may_have_old_acls_holds_requests_until_it_has_caught_up(nod
         held.send(MetadataRequest[12](topics=None))
         ok(other.call(ApiVersionsRequest[0]()))
         assert select.select([held.socket], [], [], 0.2)[0] == []
+        other.send(produce_request("orders", batch(b"abandoned")))
+        other.close()
+        assert "Produce was held" in cluster[1].wait_for_event("closing a connection")["cause"]
         cluster[2].launch()
         assert [ok(topic).name for topic in held.receive().topics] == ["orders"]
+    assert cluster.values("orders") == []
 
 
 def test_changes_and_denials_are_logged_with_their_principal_and_listings_are_not(nodes):
@@ -72,8 +83,9 @@ def test_changes_and_denials_are_logged_with_their_principal_and_listings_are_no
     admin.create_topics([NewTopic("trial")], validate_only=True)["trial"].result()
     admin.create_topics([NewTopic("orders")])["orders"].result()
     admin.create_partitions([NewPartitions("orders", 2)])["orders"].result()
-    settings = ConfigResource("topic", "orders", {"retention.ms": "123456"})
-    admin.alter_configs([settings])[settings].result()
+    edit = ConfigEntry("retention.ms", "123456", incremental_operation=AlterConfigOpType.SET)
+    settings = ConfigResource("topic", "orders", incremental_configs=[edit])
+    admin.incremental_alter_configs([settings])[settings].result()
 
     guest, failures = Producer(secured.login("PLAINTEXT").librdkafka()), []
     assert guest.list_topics(timeout=PATIENCE).topics == {}
@@ -87,8 +99,8 @@ def test_changes_and_denials_are_logged_with_their_principal_and_listings_are_no
     assert [e["message"] for e in events if e.get("principal") == "User:admin"] == [
         'created topic "orders"',
         'widened topic "orders" to 2 partitions',
-        'replaced the settings of topic "orders" by ["retention.ms"]',
+        'changed the settings ["retention.ms"] of topic "orders"',
         'deleted topic "orders"',
     ]
     denials = {(e["principal"], e["request"], e["message"]) for e in events if "request" in e}
-    assert denials == {("User:ANONYMOUS", "Metadata", 'denied Describe on topic "orders"')}
+    assert denials == {("User:ANONYMOUS", "Metadata", 'denied DESCRIBE on topic "orders"')}

@@ -12,6 +12,7 @@ use carril_wire::ErrorCode;
 use kafka_protocol::protocol::Request;
 
 use crate::call::{Call, Handler};
+use crate::fault::Fault;
 
 /// Who may make a request.
 pub(crate) enum Rule<R: Handler> {
@@ -34,15 +35,22 @@ pub(crate) struct Access<'a> {
     pub view: Arc<View>,
 }
 
-/// Gives the request back if its rule lets it through, or else the refusal.
-pub(crate) async fn admit<R: Handler>(request: R, call: &Call) -> Result<R, R::Response> {
-    if R::ACCESS.is_open() {
-        return Ok(request);
+/// The request if its rule lets it through, or else the refusal.
+type Judged<R> = Result<R, <R as Request>::Response>;
+
+/// Applies a request's rule once this node has the current ACLs. Old ones might grant what has
+/// been revoked, or refuse for good what has been granted.
+pub(crate) async fn admit<R: Handler>(request: R, call: &Call) -> Result<Judged<R>, Fault> {
+    if !R::ACCESS.is_open() && !call.view().is_current {
+        tokio::select! {
+            () = call.broker().ready() => {}
+            () = call.client.hurried() => return Err(Fault::Unjudged(R::NAME)),
+        }
     }
-    // Old ACLs might grant what has been revoked, or refuse for good what has been granted.
-    if !call.view().is_current {
-        call.broker().ready().await;
-    }
+    Ok(judge(request, call))
+}
+
+fn judge<R: Handler>(request: R, call: &Call) -> Judged<R> {
     let (verdict, refuse) = match R::ACCESS {
         Rule::Open | Rule::Parts => return Ok(request),
         Rule::Cluster(operation, refuse) => {

@@ -45,6 +45,17 @@ fn a_parked_fetch_ends_without_what_it_had_read() {
 }
 
 #[test]
+fn a_replicas_right_is_not_left_to_a_consumer_in_the_same_session() {
+    let mut on = Stage::on_carril("replica");
+    on.grant(&[(Operation::ClusterAction, ResourceKind::Cluster)], &[]);
+    let opening = fetch(&[&on.scene.other]).with_replica_id(2.into()).with_session_epoch(0);
+    let opened = on.guest.call(12, &opening);
+    assert_eq!(values(&opened), [(0, vec![b"first".to_vec()])]);
+    let next = FetchRequest::default().with_session_id(opened.session_id).with_session_epoch(1);
+    assert_eq!(Reply::of(&on.guest.call(12, &next)).errors(), [TopicAuthorizationFailed]);
+}
+
+#[test]
 fn a_member_loses_the_topics_that_it_may_no_longer_describe() {
     let mut on = Stage::on_carril("member");
     on.grant(&[JOIN, READ], &[]);

@@ -123,7 +123,10 @@ fn groups() -> Vec<Sample> {
         sample(|s, version| {
             crate::groups::join_request(&format!("{}-{version}", s.own.name.as_str()))
         }),
-        sample(|s, _| SyncGroupRequest::default().with_group_id(text(&s.own.name))),
+        sample(|s, _| {
+            let request = SyncGroupRequest::default().with_group_id(text(&s.own.name));
+            request.with_protocol_type(Some(text("test"))).with_protocol_name(Some(text("range")))
+        }),
         sample(|s, _| HeartbeatRequest::default().with_group_id(text(&s.own.name))),
         sample(|s, version| {
             let request = LeaveGroupRequest::default().with_group_id(text(&s.own.name));
@@ -213,7 +216,12 @@ fn security() -> Vec<Sample> {
             CreateAclsRequest::default().with_creations(creations)
         }),
         sample(|_, _| DeleteAclsRequest::default().with_filters(vec![acls_of("User:bob")])),
-        sample(|_, _| DescribeUserScramCredentialsRequest::default().with_users(None)),
+        sample(|_, _| {
+            // Kafka never answers a denied request for all users.
+            let user = describe_user_scram_credentials_request::UserName::default();
+            let users = vec![user.with_name(text("bob"))];
+            DescribeUserScramCredentialsRequest::default().with_users(Some(users))
+        }),
         sample(|_, _| {
             let user = alter_user_scram_credentials_request::ScramCredentialUpsertion::default()
                 .with_name(text("bob"))
