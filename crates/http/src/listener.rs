@@ -15,11 +15,11 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use crate::complaints::Complaints;
+use crate::slots::{Slot, Slots};
 
 /// The same again for a TLS handshake.
 const MAX_HEADER_TIME: Duration = Duration::from_secs(5);
@@ -49,24 +49,29 @@ struct Port {
 pub(crate) async fn serve(
     listener: TcpListener,
     tls: Option<Acceptor>,
-    slots: Arc<Semaphore>,
+    slots: Arc<Slots>,
     routes: Router,
 ) {
     let port = Arc::new(Port { routes, tls, failed_handshakes: Complaints::default() });
-    let mut connections = JoinSet::new();
+    let (mut connections, crowding) = (JoinSet::new(), Complaints::default());
     loop {
-        let stream = accept(&listener).await;
-        let slot = slots.clone().acquire_owned().await.expect("the semaphore is never closed");
+        let (stream, from) = accept(&listener).await;
+        let Some(slot) = slots.take(from).await else {
+            crowding.make(|unlogged| {
+                tracing::warn!(host = %from, unlogged, "an address has too many HTTP connections")
+            });
+            continue;
+        };
         while connections.try_join_next().is_some() {}
-        connections.spawn(answer(stream, port.clone(), slot));
+        connections.spawn(answer(stream, from, port.clone(), slot));
     }
 }
 
-async fn accept(listener: &TcpListener) -> TcpStream {
+async fn accept(listener: &TcpListener) -> (TcpStream, IpAddr) {
     let mut has_warned = false;
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => return stream,
+            Ok((stream, from)) => return (stream, from.ip().to_canonical()),
             Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
             Err(error) => {
                 if !std::mem::replace(&mut has_warned, true) {
@@ -78,9 +83,8 @@ async fn accept(listener: &TcpListener) -> TcpStream {
     }
 }
 
-async fn answer(stream: TcpStream, port: Arc<Port>, _slot: OwnedSemaphorePermit) {
-    let (Ok(from), Ok(at)) = (stream.peer_addr(), stream.local_addr()) else { return };
-    let (from, at) = (from.ip().to_canonical(), at.ip().to_canonical());
+async fn answer(stream: TcpStream, from: IpAddr, port: Arc<Port>, _slot: Slot) {
+    let Ok(at) = stream.local_addr().map(|at| at.ip().to_canonical()) else { return };
     let Some(tls) = &port.tls else {
         return converse(stream, &port.routes, Arrival { from, at, certified: None }).await;
     };

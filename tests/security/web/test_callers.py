@@ -1,5 +1,7 @@
 """Who the HTTP port takes a caller for, and what it then shows."""
 
+import socket
+from contextlib import ExitStack
 from http.client import HTTPException
 
 import pytest
@@ -73,6 +75,18 @@ def test_the_log_names_why_a_token_or_a_handshake_failed(secured, port, signer, 
         assert "HTTP port" in logged(port.node, cause)["message"]
     logged(port.node, "audience")
     assert token.split(".")[2] not in port.node.log()
+
+
+def test_one_address_cannot_take_every_connection(port):
+    def connect():
+        return socket.create_connection((port.node.host, port.node.http_port), 30, ("127.0.0.2", 0))
+
+    with ExitStack() as stack:
+        *_, last = (stack.enter_context(connect()) for _ in range(65))
+        assert last.recv(1) == b""
+        assert logged(port.node, "too many HTTP connections")["host"] == "127.0.0.2"
+        assert port.get("/healthz").status == 200
+    assert [port.get("/healthz").status for _ in range(70)] == [200] * 70
 
 
 def test_a_session_ends_with_a_logout_a_new_password_or_its_user(port, name):
