@@ -129,10 +129,12 @@ impl Hosting {
         self.view.is_current =
             image.node(me.id).is_some_and(|node| node.incarnation == me.incarnation);
         self.view.image = image.clone();
+        self.view.authorizer.follow(image.acls());
         let is_all_new = !earlier.is_current || image.has_other_nodes(&earlier.image);
         if is_all_new {
             self.view.settings = Arc::new(Settings::resolve(&self.broker.startup, &image));
         }
+        self.broker.quotas().follow(&image, self.view.settings.quota_window_size);
         if !self.view.is_current {
             return self.view.replicas().for_each(|replica| replica.rest());
         }
