@@ -210,7 +210,8 @@ impl Login {
     async fn fail<T>(&self, client: &Client, fault: Fault, rebuff: Rebuff) -> Result<T, Rebuff> {
         *self.state.lock() = State::Failed;
         client.report(&fault);
-        let delay = client.shared.broker.view().settings.security.connection_failed_authentication_delay;
+        let delay =
+            client.shared.broker.view().settings.security.connection_failed_authentication_delay;
         tokio::time::sleep(delay).await;
         Err(rebuff)
     }

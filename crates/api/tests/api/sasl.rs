@@ -100,7 +100,8 @@ fn a_step_out_of_turn_ends_the_login() {
     let node = secured(&[]);
     let (early, again) = (&mut node.client(), &mut chosen(&node));
     assert_eq!(error(early.ask(&admin()).error_code), Some(IllegalSaslState));
-    assert_eq!(error(again.ask(&handshake("PLAIN")).error_code), Some(IllegalSaslState));
+    let reply = again.ask(&handshake("PLAIN"));
+    assert_eq!((error(reply.error_code), reply.mechanisms), (Some(IllegalSaslState), vec![]));
     assert_eq!((early.rest(), again.rest()), (vec![], vec![]));
 }
 

@@ -5,7 +5,7 @@ use kafka_protocol::messages::{SaslHandshakeRequest, SaslHandshakeResponse};
 use super::rebuffed;
 use crate::access::Rule;
 use crate::call::{Answer, Call, Handler};
-use crate::login::{Framing, Rebuff};
+use crate::login::{Framing, Login, Rebuff};
 
 impl Handler for SaslHandshakeRequest {
     const NAME: &str = "SaslHandshake";
@@ -13,13 +13,14 @@ impl Handler for SaslHandshakeRequest {
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let framing = if call.version == 0 { Framing::Bare } else { Framing::Requests };
-        let (enabled, begun) = match &call.client.login {
-            Some(login) => {
-                (login.mechanisms(), login.begin(&call.client, &self.mechanism, framing).await)
-            }
-            None => (&[][..], Err(Rebuff::OutOfTurn)),
+        let login = call.client.login.as_ref();
+        let begun = match login {
+            Some(login) => login.begin(&call.client, &self.mechanism, framing).await,
+            None => Err(Rebuff::OutOfTurn),
         };
-        let names = enabled.iter().map(|mechanism| mechanism.to_string().into());
+        let offering = login.filter(|_| !matches!(begun, Err(Rebuff::OutOfTurn)));
+        let names =
+            offering.into_iter().flat_map(Login::mechanisms).map(|it| it.to_string().into());
         let response = SaslHandshakeResponse::default().with_mechanisms(names.collect());
         match begun {
             Ok(()) => Answer::Now(response),
