@@ -32,6 +32,9 @@ class Node:
     host: str = "127.0.0.1"
     port: int = field(default_factory=free_port)
     http_port: int = field(default_factory=free_port)
+    # The name of the listener at `port`, and the ports of further listeners by their names.
+    protocol: str = "PLAINTEXT"
+    more_ports: Mapping[str, int] = field(default_factory=dict)
     _process: subprocess.Popen[bytes] | None = field(default=None, init=False)
     _run_begins_at: int = field(default=0, init=False)
 
@@ -42,6 +45,10 @@ class Node:
     @property
     def address(self) -> str:
         return f"{self.host}:{self.port}"
+
+    def address_of(self, listener: str) -> str:
+        port = self.port if listener == self.protocol else self.more_ports[listener]
+        return f"{self.host}:{port}"
 
     @property
     def http_address(self) -> str:
@@ -66,7 +73,9 @@ class Node:
     def command(self) -> list[str]:
         command = [*self.prefix, str(self.binary), "serve", "--log-format", "json"]
         command += ["--data-dir", str(self.data_dir), "--node-id", str(self.node_id)]
-        command += ["--listen", self.address, "--http", self.http_address]
+        command += ["--http", self.http_address]
+        for listener in [self.protocol, *self.more_ports]:
+            command += ["--listen", f"{listener}://{self.address_of(listener)}"]
         for name, value in self.settings.items():
             command += ["--set", f"{name}={value}"]
         return [*command, *self.flags]

@@ -53,7 +53,8 @@ impl FrameReader {
     }
 }
 
-/// Sends `head` and the parts of a payload in one vectored write.
+/// Sends `head` and the parts of a payload in one vectored write. TLS may hold some back until the
+/// flush.
 pub(crate) async fn write_frame(
     stream: &mut (impl AsyncWrite + Unpin),
     head: &impl Serialize,
@@ -75,7 +76,7 @@ pub(crate) async fn write_frame(
             written => IoSlice::advance_slices(&mut rest, written),
         }
     }
-    Ok(())
+    stream.flush().await
 }
 
 pub(crate) fn encode(value: &impl Serialize) -> Bytes {

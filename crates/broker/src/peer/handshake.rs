@@ -1,8 +1,8 @@
 //! The first exchange on a peer connection.
 //!
 //! The caller sends `CRRL`, its oldest and newest protocol versions and a [`Hello`]. The answer is a
-//! [`Welcome`] or the reason for a refusal. All of this keeps its shape in every protocol version;
-//! what a later one adds, such as authentication, follows the welcome.
+//! [`Welcome`] or the reason for a refusal. All of this keeps its shape in every protocol version.
+//! Nodes that authenticate each other have done so before, in the transport.
 
 use std::io;
 use std::time::Duration;
@@ -87,6 +87,14 @@ pub(crate) async fn welcome(stream: &mut Box<dyn Stream>, me: Party) -> io::Resu
     let answer = verdict.as_ref().map(|&(_, version)| Welcome { version, party: me });
     let sent = write_frame(stream, &answer.map_err(ToString::to_string), &[]).await;
     verdict.and_then(|admitted| sent.map(|()| admitted))
+}
+
+/// Tells a caller that the transport did not admit why that is. Fails if it is no node at all.
+pub async fn refuse_peer(stream: &mut Box<dyn Stream>, reason: &str) -> io::Result<()> {
+    let hello = read_hello(stream).await;
+    let refusal = hello.as_ref().map_or_else(ToString::to_string, |_| reason.to_owned());
+    _ = write_frame(stream, &Err::<Welcome, _>(refusal), &[]).await;
+    hello.map(drop)
 }
 
 async fn read_hello(stream: &mut Box<dyn Stream>) -> io::Result<(Hello, u16)> {

@@ -29,6 +29,7 @@ use crate::{Network, Stream};
 pub(crate) use caller::CallError;
 use caller::Caller;
 use handshake::Welcome;
+pub use handshake::refuse_peer;
 pub(crate) use handshake::{Party, Purpose};
 use question::{Question, Raft, Request};
 
@@ -48,6 +49,8 @@ pub(crate) struct Peers {
     callers: Mutex<BTreeMap<(NodeId, Purpose), Caller>>,
     /// The nodes that spoke only an older protocol when they were last heard.
     outdated: Mutex<BTreeMap<NodeId, Outdated>>,
+    /// Why each node last refused a probe.
+    refusals: Mutex<BTreeMap<NodeId, String>>,
     /// Runs whose connection dropped and whose port then refused a new one.
     pub gone: Latest<BTreeMap<NodeId, Incarnation>>,
     /// Set while no controller has answered a heartbeat for a session timeout.
@@ -72,6 +75,7 @@ impl Peers {
             image,
             callers: Mutex::default(),
             outdated: Mutex::default(),
+            refusals: Mutex::default(),
             gone: Latest::default(),
             is_adrift: AtomicBool::new(false),
         }
@@ -135,9 +139,15 @@ impl Peers {
         frame::decode(&answer).map_err(|_| CallError::Unanswered)
     }
 
-    /// Who runs as `node` now.
+    /// Who runs as `node` now. A node that answers with a refusal is logged, once for each reason.
     pub async fn probe(&self, node: NodeId) -> io::Result<Party> {
-        Ok(self.dial(node, Purpose::Probe).await?.1.party)
+        let dialed = self.dial(node, Purpose::Probe).await.inspect_err(|error| {
+            let (is_refusal, reason) = (error.kind() == ErrorKind::InvalidData, error.to_string());
+            if is_refusal && self.refusals.lock().insert(node, reason.clone()) != Some(reason) {
+                tracing::warn!(%node, %error, "cannot reach peer");
+            }
+        });
+        Ok(dialed?.1.party)
     }
 
     /// Connects to the address that `node` registered, or else to the one configured for it: either

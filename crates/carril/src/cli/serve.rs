@@ -16,10 +16,10 @@ Examples:
   A broker that other machines reach as broker.example.com:
     carril serve --listen :9092 --advertise broker.example.com:9092
 
-  The same with TLS, passwords and ACLs:
-    carril serve --listen SASL_SSL://:9092 --advertise SASL_SSL://broker.example.com:9092 \\
-      --set ssl.keystore.location=broker.pem \\
-      --set carril.admin.user=admin --set carril.admin.password.file=admin.password
+  The same with TLS, client certificates and ACLs:
+    carril serve --listen SSL://:9092 --advertise SSL://broker.example.com:9092 \\
+      --set ssl.keystore.location=broker.pem --set ssl.truststore.location=ca.pem \\
+      --set ssl.client.auth=required --set super.users=User:CN=admin
 
   Four partitions for each new topic, kept for a day:
     carril serve --set num.partitions=4 --set log.retention.hours=24

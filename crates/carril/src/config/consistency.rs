@@ -6,27 +6,30 @@ use std::net::IpAddr;
 use carril_metadata::Address;
 use carril_metadata::settings::Settings;
 
-const LISTENERS: &str = "listeners";
+pub(super) const LISTENERS: &str = "listeners";
 const PEER_LISTENER: &str = "carril.peer.listener";
 const PEER_ADVERTISED: &str = "carril.peer.advertised";
 const VOTERS: &str = "controller.quorum.voters";
 
 pub(super) struct Conflict {
     /// The settings involved, the one most likely at fault first.
-    pub settings: Vec<&'static str>,
+    pub settings: Vec<String>,
     pub problem: String,
 }
 
-type Checked = Result<(), Conflict>;
+pub(super) type Checked = Result<(), Conflict>;
 
 pub(super) fn check(settings: &Settings) -> Checked {
-    [data_dir, listeners, advertised, peers, voters, limits]
+    [data_dir, listeners, advertised, peers, voters, limits, super::security::check]
         .iter()
         .try_for_each(|rule| rule(settings))
 }
 
-fn refuse(settings: &[&'static str], problem: impl Into<String>) -> Checked {
-    Err(Conflict { settings: settings.to_vec(), problem: problem.into() })
+pub(super) fn refuse(settings: &[&str], problem: impl Into<String>) -> Checked {
+    Err(Conflict {
+        settings: settings.iter().map(|&name| name.to_owned()).collect(),
+        problem: problem.into(),
+    })
 }
 
 /// Only a shell expands `~`. Taken literally it would make a folder that is dangerous to remove.
@@ -46,7 +49,9 @@ fn listeners(settings: &Settings) -> Checked {
     bound.extend(settings.listeners.iter().map(|listener| (LISTENERS, &listener.address)));
     while let Some((name, address)) = bound.pop() {
         if let Some((other, _)) = bound.iter().find(|(_, other)| overlap(address, other)) {
-            let problem = format!("{name} and {other} both use port {}: change one", address.port);
+            let users =
+                if name == *other { "two listeners".into() } else { format!("{name} and {other}") };
+            let problem = format!("{users} both use port {}: change one", address.port);
             return refuse(&[other, name], problem);
         }
     }

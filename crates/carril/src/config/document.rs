@@ -14,7 +14,6 @@ const MAX_NESTING: u32 = 16;
 const MAX_KEY_BYTES: usize = 256;
 
 /// One `key = value`.
-#[derive(Debug)]
 pub(super) struct Assignment {
     /// With the tables that it is in, joined by dots.
     pub key: String,

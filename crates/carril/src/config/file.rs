@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use carril_metadata::settings::{Quoted, Startup, closest};
+use carril_metadata::settings::{Quoted, Startup, closest, without_secret};
 
 use super::flags::FLAGS;
 use super::{ConfigError, Given, Origin, document, encoding};
@@ -63,8 +63,8 @@ fn short_form(key: &str) -> Option<&'static str> {
 }
 
 fn unknown(key: &str) -> String {
-    if Startup::names().any(|name| name == key) {
-        return format!("{key} is a setting: move it below a [settings] line");
+    if Startup::names().any(|name| name == key) || Startup::split_listener(key).is_some() {
+        return format!("{} is a setting: move it below a [settings] line", without_secret(key));
     }
     let names = || FLAGS.iter().map(|flag| flag.name);
     let table = key.split_once('.').and_then(|(table, _)| closest(table, ["settings"]));
@@ -74,5 +74,5 @@ fn unknown(key: &str) -> String {
             format!("use {}, or a setting below [settings]", names().collect::<Vec<_>>().join(", "))
         }
     };
-    format!("unknown key {}: {advice}", Quoted(key))
+    format!("unknown key {}: {advice}", Quoted(without_secret(key)))
 }

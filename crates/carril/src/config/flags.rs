@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use carril_metadata::settings::Quoted;
+use carril_metadata::settings::{Quoted, without_secret};
 
 use super::{ConfigError, Given, Origin};
 use crate::cli::ServeArgs;
@@ -12,32 +12,44 @@ const SET: Origin = Origin::Flag("set");
 pub(super) struct Flag {
     pub name: &'static str,
     pub setting: &'static str,
-    value: fn(&ServeArgs) -> &Option<String>,
+    value: fn(&ServeArgs) -> Option<String>,
 }
 
 pub(super) const FLAGS: &[Flag] = &[
-    Flag { name: "data-dir", setting: "log.dirs", value: |args| &args.data_dir },
-    Flag { name: "listen", setting: "listeners", value: |args| &args.listen },
-    Flag { name: "advertise", setting: "advertised.listeners", value: |args| &args.advertise },
-    Flag { name: "http", setting: "carril.http.listener", value: |args| &args.http },
-    Flag { name: "node-id", setting: "node.id", value: |args| &args.node_id },
-    Flag { name: "peer-listen", setting: "carril.peer.listener", value: |args| &args.peer_listen },
+    Flag { name: "data-dir", setting: "log.dirs", value: |args| args.data_dir.clone() },
+    Flag { name: "listen", setting: "listeners", value: |args| listeners(&args.listen) },
+    Flag {
+        name: "advertise",
+        setting: "advertised.listeners",
+        value: |args| listeners(&args.advertise),
+    },
+    Flag { name: "http", setting: "carril.http.listener", value: |args| args.http.clone() },
+    Flag { name: "node-id", setting: "node.id", value: |args| args.node_id.clone() },
+    Flag {
+        name: "peer-listen",
+        setting: "carril.peer.listener",
+        value: |args| args.peer_listen.clone(),
+    },
     Flag {
         name: "peer-advertise",
         setting: "carril.peer.advertised",
-        value: |args| &args.peer_advertise,
+        value: |args| args.peer_advertise.clone(),
     },
-    Flag { name: "voters", setting: "controller.quorum.voters", value: |args| &args.voters },
-    Flag { name: "rack", setting: "broker.rack", value: |args| &args.rack },
-    Flag { name: "log-format", setting: "carril.log.format", value: |args| &args.log_format },
-    Flag { name: "log-level", setting: "carril.log.level", value: |args| &args.log_level },
+    Flag { name: "voters", setting: "controller.quorum.voters", value: |args| args.voters.clone() },
+    Flag { name: "rack", setting: "broker.rack", value: |args| args.rack.clone() },
+    Flag {
+        name: "log-format",
+        setting: "carril.log.format",
+        value: |args| args.log_format.clone(),
+    },
+    Flag { name: "log-level", setting: "carril.log.level", value: |args| args.log_level.clone() },
 ];
 
 pub(super) fn read(args: &ServeArgs) -> Result<Given, ConfigError> {
     let mut given = Given::default();
     for flag in FLAGS {
         if let Some(value) = (flag.value)(args) {
-            given.add(flag.setting, value, Origin::Flag(flag.name))?;
+            given.add(flag.setting, &value, Origin::Flag(flag.name))?;
         }
     }
     // Of two `--set`s for one name the last wins, as with any repeated flag.
@@ -47,11 +59,24 @@ pub(super) fn read(args: &ServeArgs) -> Result<Given, ConfigError> {
     Ok(given)
 }
 
+/// Joins a repeated flag's listeners. One replaces those of its name in the flags before it.
+fn listeners(flags: &[String]) -> Option<String> {
+    let name = |item: &str| {
+        item.trim().split_once("://").map_or("PLAINTEXT", |(name, _)| name).to_ascii_uppercase()
+    };
+    let mut joined: Vec<&str> = Vec::new();
+    for flag in flags {
+        joined.retain(|earlier| flag.split(',').all(|later| name(later) != name(earlier)));
+        joined.extend(flag.split(','));
+    }
+    (!flags.is_empty()).then(|| joined.join(","))
+}
+
 fn assignment(text: &str) -> Result<(&str, &str), ConfigError> {
     let (name, value) = text.split_once('=').ok_or_else(|| {
         SET.error(format!(
             "{} has no value: write NAME=VALUE, such as num.partitions=4",
-            Quoted(text)
+            Quoted(without_secret(text))
         ))
     })?;
     Ok((name.trim(), value))

@@ -10,6 +10,9 @@ use super::flags::FLAGS;
 use super::{ConfigError, Given, Origin};
 
 const PREFIX: &str = "CARRIL_";
+/// These say how the other commands reach a node, and a container may set both kinds.
+const CLIENT_PREFIX: &str = "CARRIL_CLIENT_";
+const LISTENER_PREFIX: &str = "CARRIL_LISTENER_NAME_";
 const CONFIG: &str = "CARRIL_CONFIG";
 
 #[derive(Default)]
@@ -24,20 +27,33 @@ pub(super) fn read(
 ) -> Result<Variables, ConfigError> {
     let named =
         environment.into_iter().map(|(name, value)| (name.to_string_lossy().into_owned(), value));
+    let is_ours = |name: &str| name.starts_with(PREFIX) && !name.starts_with(CLIENT_PREFIX);
     let mut ours: BTreeMap<_, _> =
-        named.filter(|(name, value)| name.starts_with(PREFIX) && !value.is_empty()).collect();
+        named.filter(|(name, value)| is_ours(name) && !value.is_empty()).collect();
     let config = ours.remove(CONFIG).map(PathBuf::from);
     let mut settings = Given::default();
     for (name, value) in ours {
         let origin = Origin::Variable(name.clone());
         let value = value.to_str().ok_or_else(|| origin.error("its value is not UTF-8"))?;
-        match known().find(|(variable, _)| *variable == name) {
-            Some((_, setting)) => settings.add(setting, value, origin)?,
+        match setting(&name) {
+            Some(setting) => settings.add(&setting, value, origin)?,
             None if is_from_kubernetes(&name, value) => {}
             None => return Err(origin.error(unknown(&name))),
         }
     }
     Ok(Variables { config, settings })
+}
+
+fn setting(name: &str) -> Option<String> {
+    let of_listener = |setting| {
+        let suffix = variable(setting).replacen(PREFIX, "_", 1);
+        let listener = name.strip_prefix(LISTENER_PREFIX)?.strip_suffix(&suffix)?;
+        Some(Startup::for_listener(listener, setting))
+    };
+    let plain = known().find(|(variable, _)| variable == name);
+    plain
+        .map(|(_, setting)| setting.into())
+        .or_else(|| Startup::listener_names().find_map(of_listener))
 }
 
 /// Each variable with its setting.

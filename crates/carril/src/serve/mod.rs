@@ -1,9 +1,11 @@
 //! `carril serve`: wires a node together, runs it, and stops it on a signal.
 
+mod exposure;
 mod peers;
 mod ports;
 mod process;
 mod threads;
+mod tls;
 
 use std::convert::Infallible;
 use std::io;
@@ -11,17 +13,20 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use carril_api::Door;
+use carril_api::{Door, Entrance};
 use carril_broker::{Broker, Environment, StartError};
 use carril_disk::OsDisk;
 use carril_metadata::Address;
-use carril_metadata::settings::Startup;
+use carril_metadata::settings::{Endpoint, HTTP_LISTENER, PEER_LISTENER, Startup};
+use carril_tls::{Acceptor, SetupError};
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
-use ports::Ports;
+use peers::Gate;
+use ports::{Port, Ports};
 use process::{Descriptors, Signals};
 use threads::Threads;
+use tls::Acceptors;
 
 /// Clients wait in the listener's backlog this long for the node to be ready. After that they get
 /// errors that they can retry.
@@ -38,6 +43,13 @@ pub enum ServeError {
     DataDir { path: PathBuf, cause: io::Error },
     #[error("{0:?} is locked by another Carril process; stop that or pass another --data-dir")]
     Locked(PathBuf),
+    #[error("cannot set up TLS for listener {listener}: {cause}")]
+    Tls { listener: String, cause: SetupError },
+    #[error(
+        "the clients of listener {0} could pass as nodes, because one authority vouches for both: \
+         list the nodes in carril.peer.principals, or give them an authority of their own"
+    )]
+    SharedAuthority(String),
     #[error("cannot set the process up: {0}")]
     Setup(#[from] io::Error),
     #[error(transparent)]
@@ -51,29 +63,41 @@ pub fn run(startup: Startup) -> Result<(), ServeError> {
     let settings = startup.settings();
     crate::logging::init(&settings);
     process::abort_on_panic();
+    let tls = Acceptors::open(&settings)?;
     let ports = Ports::bind(&settings)?;
     let _lock = process::lock_data_dir(&settings.log_dirs)?;
     let (control, threads) = Threads::start(settings.num_network_threads)?;
-    let outcome = control.block_on(serve(startup, ports, threads));
+    let outcome = control.block_on(serve(startup, ports, tls, threads));
     control.shutdown_background();
     outcome
 }
 
-async fn serve(startup: Startup, ports: Ports, threads: Threads) -> Result<(), ServeError> {
+async fn serve(
+    startup: Startup,
+    ports: Ports,
+    tls: Acceptors,
+    threads: Threads,
+) -> Result<(), ServeError> {
     let (mut signals, settings) = (Signals::catch()?, startup.settings());
     let (listeners, peer) =
         (ports.advertised_listeners(&settings), ports.advertised_peer(&settings));
+    tls.keep_fresh(&threads.http)?;
+    let gate = Gate::new(&settings, tls.of(PEER_LISTENER), ports.peer_addresses(&settings));
+    let gate = Arc::new(gate);
+    exposure::warn(&settings, &ports, &gate);
     let Descriptors { logs, clients } = Descriptors::claim();
-    let broker = Broker::start(startup, listeners, peer, environment(&threads, logs)).await?;
+    let environment = environment(&threads, gate.clone(), logs);
+    let broker = Broker::start(startup, listeners, peer, environment).await?;
+    crate::jwks::keep_fresh(&broker, &threads.http).map_err(ServeError::Failed)?;
     let door = Arc::new(OnceLock::<Door>::new());
     ports.announce(broker.me());
     let Ports { kafka, http, peer } = ports;
-    peers::accept(peer.map(|port| port.sockets).unwrap_or_default(), &broker)?;
-    serve_http(http.sockets, &broker, &door, &threads.http)?;
+    peers::accept(peer.map(|port| port.sockets).unwrap_or_default(), gate, &broker)?;
+    serve_http(http.sockets, tls.of(HTTP_LISTENER), &broker, &door, &threads.http)?;
 
     let open = async {
         _ = timeout(MAX_SILENT_START, broker.ready()).await;
-        _ = door.set(Door::open(broker.clone(), kafka.sockets, threads.network, clients));
+        _ = door.set(Door::open(broker.clone(), entrances(kafka, &tls), threads.network, clients));
         broker.ready().await;
         tracing::info!("ready");
         std::future::pending::<Infallible>().await
@@ -99,11 +123,21 @@ async fn stop(broker: &Arc<Broker>, door: Option<&Door>) -> Result<(), String> {
     Ok(())
 }
 
-fn environment(threads: &Threads, open_files: usize) -> Environment {
+fn entrances(ports: Vec<(Endpoint, Port)>, tls: &Acceptors) -> Vec<Entrance> {
+    let entrance = |(Endpoint { name, mechanisms, .. }, Port { sockets, .. })| Entrance {
+        tls: tls.of(&name),
+        name,
+        sockets,
+        mechanisms,
+    };
+    ports.into_iter().map(entrance).collect()
+}
+
+fn environment(threads: &Threads, gate: Arc<Gate>, open_files: usize) -> Environment {
     Environment {
         disk: Arc::new(OsDisk::new(threads.network[0].clone())),
         quorum_disk: Arc::new(OsDisk::new(Handle::current())),
-        network: Arc::new(peers::Tcp),
+        network: Arc::new(peers::Tcp(gate)),
         wall_clock: Box::new(process::wall_clock),
         seed: process::random_seed(),
         control: Handle::current(),
@@ -114,6 +148,7 @@ fn environment(threads: &Threads, open_files: usize) -> Environment {
 
 fn serve_http(
     sockets: Vec<std::net::TcpListener>,
+    tls: Option<Acceptor>,
     broker: &Arc<Broker>,
     door: &Arc<OnceLock<Door>>,
     thread: &Handle,
@@ -122,7 +157,7 @@ fn serve_http(
     let stats = Arc::new(move || door.get().map(Door::stats).unwrap_or_default());
     let (site, _inside) = (carril_http::Site::new(broker.clone(), stats), thread.enter());
     for socket in sockets {
-        thread.spawn(site.clone().serve(ports::register(socket)?));
+        thread.spawn(site.clone().serve(ports::register(socket)?, tls.clone()));
     }
     Ok(())
 }

@@ -3,38 +3,45 @@
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, TcpListener};
 
-use carril_metadata::settings::Settings;
+use carril_metadata::settings::{Endpoint, Settings};
 use carril_metadata::{Address, Listener, Node};
 
 use super::ServeError;
 
 pub(super) struct Ports {
-    pub kafka: Port,
+    /// In the order of `listeners`.
+    pub kafka: Vec<(Endpoint, Port)>,
     pub http: Port,
     pub peer: Option<Port>,
 }
 
 pub(super) struct Port {
     /// As configured, with the port that was picked for 0.
-    address: Address,
+    pub address: Address,
     pub sockets: Vec<TcpListener>,
 }
 
 impl Ports {
     pub fn bind(settings: &Settings) -> Result<Self, ServeError> {
         let peer = settings.peer_listener.as_ref();
+        let kafka = |endpoint: Endpoint| {
+            Port::bind(&endpoint.address, "--listen").map(|port| (endpoint, port))
+        };
         Ok(Self {
-            kafka: Port::bind(&settings.listeners[0].address, "--listen")?,
+            kafka: settings.endpoints().into_iter().map(kafka).collect::<Result<_, _>>()?,
             http: Port::bind(&settings.http_listener, "--http")?,
             peer: peer.map(|address| Port::bind(address, "--peer-listen")).transpose()?,
         })
     }
 
     pub fn advertised_listeners(&self, settings: &Settings) -> Vec<Listener> {
-        if !settings.advertised_listeners.is_empty() {
-            return settings.advertised_listeners.clone();
-        }
-        vec![Listener { name: settings.listeners[0].name.clone(), address: self.kafka.reachable() }]
+        let advertised = |(Endpoint { name, .. }, port): &(Endpoint, Port)| {
+            let given = settings.advertised_listeners.iter().find(|given| given.name == *name);
+            given
+                .cloned()
+                .unwrap_or_else(|| Listener { name: name.clone(), address: port.reachable() })
+        };
+        self.kafka.iter().map(advertised).collect()
     }
 
     /// A voter is best known under the address that the others were given for it.
@@ -46,13 +53,25 @@ impl Ports {
         Some(configured.cloned().unwrap_or_else(|| port.reachable()))
     }
 
+    /// Every address under which other nodes may know this one.
+    pub fn peer_addresses(&self, settings: &Settings) -> Vec<Address> {
+        let as_voter = settings.controller_quorum_voters.get(&settings.node_id).cloned();
+        let bound = self.peer.as_ref().map(Port::reachable);
+        [self.advertised_peer(settings), as_voter, bound].into_iter().flatten().collect()
+    }
+
+    /// `kafka` and `advertised` are those of the first listener.
     pub fn announce(&self, me: &Node) {
+        let named =
+            |(endpoint, port): &(Endpoint, Port)| format!("{}://{}", endpoint.name, port.address);
+        let listeners = self.kafka.iter().map(named).collect::<Vec<_>>().join(",");
         tracing::info!(
             node = me.id.0,
-            kafka = %self.kafka.address,
+            kafka = %self.kafka[0].1.address,
             advertised = %me.listeners[0].address,
             http = %self.http.address,
             peer = self.peer.as_ref().map(|port| tracing::field::display(&port.address)),
+            %listeners,
             version = env!("CARGO_PKG_VERSION"),
             "listening"
         );
@@ -73,6 +92,13 @@ impl Port {
             };
             ServeError::Bind { address: address.clone(), cause, fix, flag }
         })
+    }
+
+    pub fn is_beyond_loopback(&self) -> bool {
+        let is_local = |socket: &TcpListener| {
+            socket.local_addr().is_ok_and(|at| at.ip().to_canonical().is_loopback())
+        };
+        !self.sockets.iter().all(is_local)
     }
 
     fn is_wildcard(&self) -> bool {

@@ -36,7 +36,7 @@ fn runtime() -> io::Result<Runtime> {
         .build()
 }
 
-fn spawn(name: String) -> io::Result<Handle> {
+pub(super) fn spawn(name: String) -> io::Result<Handle> {
     let runtime = runtime()?;
     let handle = runtime.handle().clone();
     thread::Builder::new()

@@ -138,6 +138,9 @@ impl Definition {
         } else {
             return Ok(());
         };
+        if self.form.is_secret() {
+            return Err(SettingError::BadSecret { name: self.name, expected });
+        }
         Err(SettingError::BadValue { name: self.name, value: text.to_owned(), expected })
     }
 }

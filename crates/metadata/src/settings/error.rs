@@ -7,16 +7,19 @@ const MAX_QUOTED_CHARS: usize = 120;
 
 /// From 0 to 1: how alike two names must be for one to be suggested.
 const MIN_LIKENESS: f64 = 0.6;
+const SLIP_LIKENESS: f64 = 0.85;
 
 /// A name or value that is not accepted.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SettingError {
     #[error("unknown setting {}: {}", Quoted(.name), advice(*.suggestion))]
     Unknown { name: String, suggestion: Option<&'static str> },
-    #[error("{} is a security setting, which Carril does not enforce: remove it", Quoted(.name))]
-    Unenforced { name: String },
+    #[error("{} is a security setting, which Carril does not enforce: {advice}", Quoted(.name))]
+    Unenforced { name: String, advice: String },
     #[error("{name} cannot be {}: expected {expected}", Quoted(.value))]
     BadValue { name: &'static str, value: String, expected: String },
+    #[error("{name} cannot have that value: expected {expected}")]
+    BadSecret { name: &'static str, expected: String },
 }
 
 fn advice(suggestion: Option<&str>) -> String {
@@ -42,12 +45,28 @@ impl fmt::Display for Quoted<'_> {
 /// The candidate that `typed` is most likely a misspelling of. Case, separators and our
 /// own prefix do not count.
 pub fn closest<T: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = T>) -> Option<T> {
+    at_least(MIN_LIKENESS, typed, candidates)
+}
+
+/// The same for a slip of a letter or two.
+pub(super) fn very_close<T: AsRef<str>>(
+    typed: &str,
+    candidates: impl IntoIterator<Item = T>,
+) -> Option<T> {
+    at_least(SLIP_LIKENESS, typed, candidates)
+}
+
+fn at_least<T: AsRef<str>>(
+    least: f64,
+    typed: &str,
+    candidates: impl IntoIterator<Item = T>,
+) -> Option<T> {
     let typed = letters(typed);
     let likeness =
         |name: &T| strsim::normalized_damerau_levenshtein(&typed, &letters(name.as_ref()));
     let scored = candidates.into_iter().map(|name| (likeness(&name), name));
     let (score, name) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
-    (score >= MIN_LIKENESS).then_some(name)
+    (score >= least).then_some(name)
 }
 
 /// Comparing takes quadratic time, and no name is this long.

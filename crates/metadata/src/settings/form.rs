@@ -14,6 +14,7 @@ pub enum ValueType {
     Long = 5,
     Double = 6,
     List = 7,
+    Password = 9,
 }
 
 /// What a number counts.
@@ -86,6 +87,8 @@ pub(super) enum Form {
     AnyOf(&'static [&'static str]),
     /// Checked by the type of the setting's field, and described by this phrase.
     Text(ValueType, &'static str),
+    /// The same for text that is never shown, and whose spaces count.
+    Secret(&'static str),
 }
 
 impl Form {
@@ -130,19 +133,24 @@ impl Form {
         if let Self::Number(number) = self { number.unit } else { Unit::Count }
     }
 
+    pub fn is_secret(self) -> bool {
+        matches!(self, Self::Secret(_))
+    }
+
     pub fn value_type(self) -> ValueType {
         match self {
             Self::Boolean => ValueType::Boolean,
             Self::Number(number) => number.width,
             Self::Ratio => ValueType::Double,
             Self::AnyOf(_) => ValueType::List,
+            Self::Secret(_) => ValueType::Password,
             Self::OneOf(value_type, _) | Self::Text(value_type, _) => value_type,
         }
     }
 
     /// The one spelling of `text` that is read and shown, or `None` if it does not fit.
     pub fn canonical(self, text: &str) -> Option<Cow<'_, str>> {
-        let text = text.trim();
+        let text = if self.is_secret() { text } else { text.trim() };
         match self {
             Self::Boolean => word(&["true", "false"], text).map(Cow::from),
             Self::Number(number) => {
@@ -159,7 +167,9 @@ impl Form {
                 let found: Option<Vec<_>> = items(text).map(|item| word(words, item)).collect();
                 Some(found?.join(",").into())
             }
-            Self::Text(..) => (!text.contains(char::is_control)).then_some(text.into()),
+            Self::Text(..) | Self::Secret(_) => {
+                (!text.contains(char::is_control)).then_some(text.into())
+            }
         }
     }
 }
@@ -172,7 +182,7 @@ impl fmt::Display for Form {
             Self::Ratio => f.write_str("a number from 0 to 1"),
             Self::OneOf(_, words) => f.write_str(&series(words, "or")),
             Self::AnyOf(words) => write!(f, "a list out of {}", series(words, "and")),
-            Self::Text(_, phrase) => f.write_str(phrase),
+            Self::Text(_, phrase) | Self::Secret(phrase) => f.write_str(phrase),
         }
     }
 }
@@ -185,6 +195,7 @@ pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
 /// "a, b or c"
 fn series(words: &[&str], conjunction: &str) -> String {
     match words {
+        [first @ .., ""] => series(first, conjunction),
         [first @ .., last] if !first.is_empty() => {
             format!("{} {conjunction} {last}", first.join(", "))
         }

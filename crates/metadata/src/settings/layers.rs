@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Startup;
-use super::definition::Definition;
+use super::definition::{Changes, Definition};
 use super::form::Unit;
 use super::table::NODE;
 use super::values::Value;
@@ -52,6 +52,7 @@ pub(super) struct Layers<'a> {
     own: Option<(Source, &'a Overrides)>,
     /// The strongest first.
     node: [(Source, &'a Overrides); 3],
+    pub startup: &'a Startup,
 }
 
 impl<'a> Layers<'a> {
@@ -61,7 +62,7 @@ impl<'a> Layers<'a> {
             (Source::Cluster, image.overrides(Resource::Cluster)),
             (Source::Startup, &*startup.values),
         ];
-        Self { own: None, node }
+        Self { own: None, node, startup }
     }
 
     pub fn of_topic(startup: &'a Startup, image: &'a Image, overrides: &'a Overrides) -> Self {
@@ -70,6 +71,12 @@ impl<'a> Layers<'a> {
 
     pub fn of_group(startup: &'a Startup, image: &'a Image, overrides: &'a Overrides) -> Self {
         Self { own: Some((Source::Group, overrides)), ..Self::of_node(startup, image) }
+    }
+
+    /// A listener's settings are all read at start.
+    pub fn of_listener(&self, values: &'a Overrides) -> Self {
+        let node = [(Source::Startup, values), self.node[1], self.node[2]];
+        Self { own: None, node, startup: self.startup }
     }
 
     /// Every value given to `setting`, the one in force first.
@@ -98,7 +105,10 @@ impl<'a> Layers<'a> {
     }
 
     fn on_node(&self, name: &'static str) -> impl Iterator<Item = Given<'a>> {
-        let giving = self.node.into_iter().filter(move |(_, values)| values.contains_key(name));
+        let giving = self.node.into_iter().filter(move |(source, values)| {
+            values.contains_key(name)
+                && (*source == Source::Startup || NODE[name].changes != Changes::AtStart)
+        });
         giving.filter_map(move |(source, values)| Given::find(NODE[name], values, source))
     }
 }

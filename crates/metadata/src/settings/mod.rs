@@ -7,10 +7,12 @@
 mod alter;
 mod definition;
 mod describe;
+mod endpoint;
 mod error;
 mod form;
 mod layers;
 mod reference;
+mod secret;
 mod startup;
 mod table;
 mod values;
@@ -19,13 +21,18 @@ pub use alter::{Edit, Operation, ResourceKind, apply_edits, check_overrides};
 pub use describe::{
     Described, Synonym, describe_cluster_defaults, describe_group, describe_node, describe_topic,
 };
+pub use endpoint::{
+    ClientAuth, Endpoint, HTTP_LISTENER, PEER_LISTENER, PeerProof, SaslMechanism, SecurityProtocol,
+    TlsVersion,
+};
 pub use error::{Quoted, SettingError, closest};
 pub use form::ValueType;
 pub use layers::Source;
 pub use reference::reference;
+pub use secret::{PeerSecrets, Secret, without_secret};
 pub use startup::Startup;
-pub use table::{GroupSettings, Settings, TopicSettings};
+pub use table::{GroupSettings, Listening, SecuritySettings, Settings, TlsSettings, TopicSettings};
 pub use values::{
     AssignmentMode, BalanceMode, CleanupPolicy, HotKeys, LogFormat, LogLevel, MigrationPolicy,
-    Ratio, ReplicaSelector, ThrottledReplicas,
+    Principals, Ratio, ReplicaSelector, ThrottledReplicas,
 };

@@ -9,11 +9,14 @@ const COLUMNS: &str = "| Setting | Default | Takes | Meaning |\n|---|---|---|---
 pub fn reference() -> String {
     let (fixed, changeable) =
         table::own_node_settings().iter().partition(|setting| setting.changes == Changes::AtStart);
+    let by_listener = table::listener::rows().collect();
     let (applied, ignored) = TOPIC.values().partition(|setting| setting.effect == Effect::Applied);
     let names = table::ignored_node_settings().map(|setting| format!("- `{}`\n", setting.name));
     let sections = [
         ("Node settings read at start", rows(fixed)),
         ("Node settings that can change at run time", rows(changeable)),
+        ("Security settings, read at start", rows(table::security_settings().iter().collect())),
+        ("Security settings that can differ by listener, read at start", rows(by_listener)),
         ("Topic settings", rows(applied)),
         ("Group settings", rows(GROUP.values().copied().collect())),
         ("Topic settings that are accepted and have no effect", rows(ignored)),

@@ -1,6 +1,7 @@
 //! The types that settings have once they are read.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -8,9 +9,7 @@ use carril_wire::NodeId;
 use carril_wire::batch::TimestampType;
 
 use super::form::{Form, Unit, items};
-use crate::{Address, Listener};
-
-const PLAINTEXT: &str = "PLAINTEXT";
+use crate::Address;
 
 /// A type that the canonical text of a setting can be read as.
 pub(super) trait Value: Sized {
@@ -31,13 +30,15 @@ parsed!(bool, usize, u64, String, Address);
 
 /// A type whose values are spelled as one of a few words.
 pub(super) trait Keyword {
-    const FORM: Form;
+    const WORDS: &[&str];
+    const FORM: Form = Form::one_of(Self::WORDS);
+    const LIST: Form = Form::AnyOf(Self::WORDS);
 }
 
 macro_rules! keywords {
     ($name:ident { $($variant:ident = $word:literal),+ $(,)? }) => {
         impl Keyword for $name {
-            const FORM: Form = Form::one_of(&[$($word),+]);
+            const WORDS: &[&str] = &[$($word),+];
         }
 
         impl Value for $name {
@@ -59,6 +60,7 @@ macro_rules! keywords {
         }
     };
 }
+pub(super) use keywords;
 
 /// How the node's own log lines are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -236,17 +238,46 @@ impl Value for Vec<String> {
     }
 }
 
-impl Value for Vec<Listener> {
-    fn read(text: &str, _: Unit) -> Option<Self> {
-        let listeners: Self = items(text).map(listener).collect::<Option<_>>()?;
-        (listeners.len() <= 1).then_some(listeners)
+/// Each word once, in the order given.
+impl<T: Keyword + Value + PartialEq> Value for Vec<T> {
+    fn read(text: &str, unit: Unit) -> Option<Self> {
+        let mut words = Self::new();
+        for item in items(text) {
+            let word = T::read(item, unit)?;
+            if !words.contains(&word) {
+                words.push(word);
+            }
+        }
+        Some(words)
     }
 }
 
-fn listener(text: &str) -> Option<Listener> {
-    let (name, address) = text.split_once("://").unwrap_or((PLAINTEXT, text));
-    let address = address.parse().ok()?;
-    name.eq_ignore_ascii_case(PLAINTEXT).then(|| Listener { name: PLAINTEXT.into(), address })
+/// Principals as ACLs spell them: `User:alice`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Principals(pub BTreeSet<String>);
+
+/// Semicolons part them, because a certificate's subject has commas.
+impl Value for Principals {
+    fn read(text: &str, _: Unit) -> Option<Self> {
+        let listed = text.split(';').map(str::trim).filter(|item| !item.is_empty());
+        let principal = |item: &str| {
+            let is_user = item.strip_prefix("User:").is_some_and(|name| !name.is_empty());
+            (is_user && !item.contains(",User:")).then(|| item.to_owned())
+        };
+        listed.map(principal).collect::<Option<_>>().map(Self)
+    }
+}
+
+/// A count for each address.
+impl Value for BTreeMap<IpAddr, usize> {
+    fn read(text: &str, _: Unit) -> Option<Self> {
+        let entry = |item: &str| {
+            let (host, count) = item.rsplit_once(':')?;
+            let address: IpAddr = host.trim().trim_matches(['[', ']']).parse().ok()?;
+            Some((address.to_canonical(), count.trim().parse().ok()?))
+        };
+        items(text).map(entry).collect()
+    }
 }
 
 impl Value for BTreeMap<NodeId, Address> {

@@ -147,13 +147,11 @@ fn a_bad_value_is_named_in_one_short_line() {
 
 #[test]
 fn security_that_would_not_be_enforced_is_refused() {
-    for name in
-        ["ssl.keystore.password", "sasl.jaas.config", "authorizer.class.name", "super.users"]
-    {
+    for name in ["ssl.keystore.password", "sasl.jaas.config", "principal.builder.class"] {
         let message = refusal(name, "hunter2");
         assert!(message.contains("does not enforce") && !message.contains("hunter2"), "{message}");
     }
-    assert!(refusal("listeners", "SSL://:9093").contains("PLAINTEXT://"));
+    assert!(refusal("ssl.keystore.locaton", "a").ends_with("did you mean ssl.keystore.location?"));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod file;
 mod manual;
+mod security;
 mod sources;
 
 use clap::Parser;

@@ -85,7 +85,7 @@ fn a_mistyped_variable_gets_a_suggestion() {
         ("CARRIL_CONFG", "did you mean CARRIL_CONFIG?"),
         ("CARRIL_BROKER_ID", "did you mean CARRIL_NODE_ID?"),
         ("CARRIL_PORT", "did you mean CARRIL_LISTENERS?"),
-        ("CARRIL_SASL_ENABLED_MECHANISMS", "does not enforce"),
+        ("CARRIL_SASL_JAAS_CONFIG", "does not enforce"),
         ("CARRIL_XYZZY", "unset it"),
     ] {
         assert_refused(serve("", &[&format!("{typed}=1")]), typed, cause);

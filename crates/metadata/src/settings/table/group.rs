@@ -10,7 +10,7 @@ use crate::settings::values::Keyword;
 
 settings! {
     /// A group's settings at one moment.
-    pub struct GroupSettings {
+    pub struct GroupSettings in ROWS {
         /// Whether partitions move off members that fall behind. `auto` acts on cooperative-sticky
         /// groups and on `group.protocol=consumer` groups that name no assignor, unless they have
         /// static members, and advises the rest. `load` also acts on range, round-robin, sticky

@@ -76,6 +76,7 @@ const NODE_FORMS: &[(&str, Form)] = &[
     // Every node has both roles, so a node that is meant to have only one is refused.
     ("process.roles", Form::one_of(&["broker,controller", "controller,broker"])),
     ("queued.max.requests", POSITIVE),
+    ("quota.window.num", POSITIVE),
     ("replica.alter.log.dirs.io.max.bytes.per.second", SIZE),
     ("replica.fetch.max.bytes", SIZE),
     ("replica.fetch.min.bytes", SIZE),

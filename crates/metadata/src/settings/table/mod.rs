@@ -5,35 +5,40 @@ use std::sync::LazyLock;
 
 use super::definition::Definition;
 use super::layers::Layers;
-use super::{SettingError, Startup, closest};
+use super::{SettingError, Startup, closest, without_secret};
 use crate::{Image, Overrides};
 
 /// Makes a struct and its rows of the table out of one list. A field's documentation is the
-/// setting's description, and the calls after its form are those of [`Definition`].
+/// setting's description, and the calls after its form are those of [`Definition`]. The
+/// fields after `with` are tables of their own.
 macro_rules! settings {
     (
         $(#[$meta:meta])*
-        pub struct $name:ident {$(
+        pub struct $name:ident in $rows:ident {$(
             $(#[doc = $doc:literal])+
             $field:ident: $type:ty = ($key:literal, $form:expr) $(.$option:ident($($argument:expr),*))*;
         )+}
+        $(with { $($part:ident: $part_type:ty),+ })?
     ) => {
         $(#[$meta])*
         #[derive(Clone, Debug, PartialEq, Eq)]
-        pub struct $name {$(
-            $(#[doc = $doc])+
-            pub $field: $type,
-        )+}
+        pub struct $name {
+            $($(#[doc = $doc])+ pub $field: $type,)+
+            $($(pub $part: $part_type,)+)?
+        }
 
         /// In the order of the fields.
-        pub(super) static ROWS: std::sync::LazyLock<Vec<Definition>> = std::sync::LazyLock::new(|| {
+        pub(super) static $rows: std::sync::LazyLock<Vec<Definition>> = std::sync::LazyLock::new(|| {
             vec![$(Definition::new::<$type>($key, $form, concat!($($doc),+)) $(.$option($($argument),*))*),+]
         });
 
         impl $name {
             pub(super) fn read(layers: &super::Layers<'_>) -> Self {
-                let mut rows = ROWS.iter();
-                Self { $($field: layers.read(rows.next().expect("each field has a row"))),+ }
+                let mut rows = $rows.iter();
+                Self {
+                    $($field: layers.read(rows.next().expect("each field has a row")),)+
+                    $($($part: <$part_type>::read(layers),)+)?
+                }
             }
         }
     };
@@ -41,18 +46,19 @@ macro_rules! settings {
 
 mod group;
 mod ignored;
+pub(super) mod listener;
 mod node;
+mod security;
 mod topic;
+mod unenforced;
 
 pub use group::GroupSettings;
+pub use listener::{Listening, TlsSettings};
 pub use node::Settings;
+pub use security::SecuritySettings;
 pub use topic::TopicSettings;
 
 type Table = BTreeMap<&'static str, &'static Definition>;
-
-/// Names in which Kafka configures encryption, authentication and authorization.
-const SECURITY_WORDS: &[&str] =
-    &["acl", "authorizer", "delegation", "principal", "sasl", "security", "ssl", "super"];
 
 /// Kafka's other names for what a node has one name for.
 const OTHER_NAMES: &[(&str, &str)] = &[
@@ -73,8 +79,10 @@ static SYNONYMS: LazyLock<Vec<Definition>> = LazyLock::new(|| {
     of_topics.chain(GROUP.values().flat_map(|setting| setting.node_synonyms("group"))).collect()
 });
 
-pub(super) static NODE: LazyLock<Table> =
-    LazyLock::new(|| by_name(node::ROWS.iter().chain(&*SYNONYMS).chain(ignored_node_settings())));
+pub(super) static NODE: LazyLock<Table> = LazyLock::new(|| {
+    let own = node::ROWS.iter().chain(&*security::ROWS).chain(listener::rows());
+    by_name(own.chain(&*SYNONYMS).chain(ignored_node_settings()))
+});
 
 impl Settings {
     /// A node's own overrides beat the cluster's, which beat `startup`, which beats the defaults.
@@ -97,9 +105,13 @@ impl GroupSettings {
     }
 }
 
-/// The node settings that have an effect and are no other setting's synonym.
+/// The node settings that have an effect, and are neither about security nor a synonym.
 pub(super) fn own_node_settings() -> &'static [Definition] {
     &node::ROWS
+}
+
+pub(super) fn security_settings() -> &'static [Definition] {
+    &security::ROWS
 }
 
 pub(super) fn ignored_node_settings() -> impl Iterator<Item = &'static Definition> {
@@ -107,9 +119,14 @@ pub(super) fn ignored_node_settings() -> impl Iterator<Item = &'static Definitio
 }
 
 pub(super) fn node_setting(name: &str) -> Result<&'static Definition, SettingError> {
-    NODE.get(name).copied().ok_or_else(|| {
-        if name.split('.').any(|word| SECURITY_WORDS.contains(&word)) {
-            return SettingError::Unenforced { name: name.to_owned() };
+    let found = match listener::split(name) {
+        Some((_, setting)) => listener::rows().find(|row| row.name == setting),
+        None => NODE.get(name).copied(),
+    };
+    found.ok_or_else(|| {
+        let name = without_secret(name);
+        if let Some(error) = unenforced::refusal(name) {
+            return error;
         }
         let renamed = OTHER_NAMES.iter().find(|(other, _)| *other == name).map(|(_, ours)| *ours);
         let owned = TOPIC.get(name).or(GROUP.get(name));

@@ -1,11 +1,13 @@
 //! The settings of a node.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use carril_wire::NodeId;
 
+use super::{Listening, SecuritySettings};
 use crate::settings::definition::Definition;
 use crate::settings::form::Form;
 use crate::settings::form::Unit::{Bytes, Count, Millis, Minutes, Seconds};
@@ -17,21 +19,24 @@ use crate::{Address, Listener};
 
 const ADDRESS: Form = Form::Text(ValueType::String, "HOST:PORT");
 const FOLDER: Form = Form::Text(ValueType::String, "one folder, with no comma in its path");
-const LISTENER: Form = Form::Text(ValueType::String, "one HOST:PORT or PLAINTEXT://HOST:PORT");
+const LISTENER: Form =
+    Form::Text(ValueType::String, "one HOST:PORT, or NAME://HOST:PORT,... with each name once");
+const LIMITS: Form = Form::Text(ValueType::String, "IP:COUNT,...");
 const NAME: Form = Form::Text(ValueType::String, "a name");
 const VOTERS: Form = Form::Text(ValueType::List, "ID@HOST:PORT,... with each id once");
 
 settings! {
     /// A node's settings at one moment.
-    pub struct Settings {
+    pub struct Settings in ROWS {
         /// This node's number, unique in its cluster. The data directory remembers it.
         node_id: NodeId = ("node.id", Form::int(Count, 0)).default("1").read_only();
         /// The folder that holds all of this node's data. It is created if it is missing.
         log_dirs: PathBuf = ("log.dirs", FOLDER).default("carril-data").read_only();
         /// Where Kafka clients connect. An empty host means every interface, and port 0 a free one.
+        /// A bare address is named `PLAINTEXT`.
         listeners: Vec<Listener> = ("listeners", LISTENER).default("localhost:9092").read_only();
-        /// The address that clients are told to use for this node. If empty, it is derived from
-        /// `listeners`.
+        /// The address that each listener's clients are told to use for this node. Where one is
+        /// missing, it is derived from `listeners`.
         advertised_listeners: Vec<Listener> = ("advertised.listeners", LISTENER).read_only();
         /// This node's rack or zone. A partition's replicas are spread over racks.
         broker_rack: Option<String> = ("broker.rack", NAME).read_only();
@@ -77,9 +82,18 @@ settings! {
         /// The segment size of `__consumer_offsets`.
         offsets_topic_segment_bytes: u64 = ("offsets.topic.segment.bytes", Form::int(Bytes, 1024))
             .default("104857600").read_only();
+        /// How much of an unused quota is saved up for a burst, in seconds of that quota.
+        quota_window_size: Duration =
+            ("quota.window.size.seconds", Form::int(Seconds, 1)).default("1").read_only();
 
         /// The most client connections that a node holds at once.
         max_connections: usize = ("max.connections", Form::int(Count, 1)).default("20000");
+        /// The most client connections that a node holds from one address.
+        max_connections_per_ip: usize =
+            ("max.connections.per.ip", Form::int(Count, 0)).default("2147483647");
+        /// The addresses that have another limit than `max.connections.per.ip`.
+        max_connections_per_ip_overrides: BTreeMap<IpAddr, usize> =
+            ("max.connections.per.ip.overrides", LIMITS).default("");
         /// How long a connection may go without a request before it is closed.
         connections_max_idle: Duration =
             ("connections.max.idle.ms", Form::long(Millis, 1)).default("600000");
@@ -270,4 +284,5 @@ settings! {
         assignment_cooldown: Duration =
             ("carril.assignment.cooldown.ms", Form::int(Millis, 0)).default("120000");
     }
+    with { security: SecuritySettings, listening: Listening }
 }

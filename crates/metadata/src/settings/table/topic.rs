@@ -17,7 +17,7 @@ const REPLICAS: Form = Form::Text(ValueType::List, "PARTITION:NODE,... or * for 
 
 settings! {
     /// A topic's settings at one moment.
-    pub struct TopicSettings {
+    pub struct TopicSettings in ROWS {
         /// With `delete`, segments past their retention are removed. `compact` requires a key on
         /// every record, and removes records once a later one has the same key.
         cleanup_policy: CleanupPolicy = ("cleanup.policy", Form::AnyOf(&["compact", "delete"]))
