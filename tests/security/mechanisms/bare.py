@@ -39,6 +39,13 @@ def log_in(address: str, mechanism: str, user: str, password: str) -> Ending:
     return _exchange(address, mechanism, f"n,,{bare}", _prover(mechanism, bare, password))
 
 
+def guess(address: str, user: str, password: str) -> Connection:
+    """Does not wait for the verdict."""
+    connection = _begin(address, "PLAIN")
+    connection.send(SaslAuthenticateRequest[2](auth_bytes=f"\0{user}\0{password}".encode()))
+    return connection
+
+
 def show_token(address: str, token: str) -> Ending:
     return _exchange(address, "OAUTHBEARER", f"n,,\1auth=Bearer {token}\1\1", lambda _: "\1")
 

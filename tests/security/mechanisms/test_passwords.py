@@ -1,16 +1,18 @@
 """What a password gets, and what a wrong one shows."""
 
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
 from harness.client import Client
-from harness.security import ADMIN, ADMIN_PASSWORD, Secured
+from harness.cluster import Cluster
+from harness.security import ADMIN, ADMIN_PASSWORD, Login, Secured
 from security.mechanisms.bare import (
     ADMITTED_AT_ONCE,
     ADMITTED_BY_SCRAM,
     REFUSED,
     SCRAM,
+    guess,
     log_in,
     salt_of,
     store_passwords,
@@ -32,21 +34,25 @@ def test_only_the_log_tells_a_wrong_password_from_an_unknown_user(secured, passw
         assert secret not in secured.node.log()
 
 
-def test_a_made_up_salt_is_like_a_real_one_and_outlasts_a_restart(nodes):
-    own = Secured(nodes, ["SASL_PLAINTEXT"]).start()
-    store_passwords(own.login("SASL_PLAINTEXT"), {"bob": "secret"}, iterations=8192)
+def test_a_made_up_salt_is_like_a_real_one_on_every_node_and_after_a_restart(nodes):
+    admin = {"carril.admin.user": ADMIN, "carril.admin.password": ADMIN_PASSWORD}
+    cluster = Cluster(nodes, admin)
+    first, second = (cluster.add(n, protocol="SASL_PLAINTEXT") for n in (1, 2))
+    for node_id in (1, 2):
+        cluster.point(node_id, [1]).start()
+    store_passwords(Login(first.address, "SASL_PLAINTEXT"), {"bob": "secret"}, iterations=8192)
 
-    def salts():
+    def salts(node):
         users = ("bob", ADMIN, "nobody", "no-one")
-        return [salt_of(own.node.address, mechanism, user) for user in users for mechanism in SCRAM]
+        return [salt_of(node.address, mechanism, user) for user in users for mechanism in SCRAM]
 
-    before = salts()
-    own.node.restart()
-
-    assert salts() == before
-    assert len(set(before)) == len(before)
-    assert {(len(salt), iterations) for salt, iterations in before} == {(len(before[0][0]), 8192)}
-    assert log_in(own.node.address, SCRAM[0], ADMIN, ADMIN_PASSWORD) == ADMITTED_BY_SCRAM
+    shown = salts(first)
+    assert len(set(shown)) == len(shown)
+    assert {(len(salt), iterations) for salt, iterations in shown} == {(len(shown[0][0]), 8192)}
+    assert salts(second) == shown
+    second.restart()
+    assert salts(second) == shown
+    assert log_in(second.address, SCRAM[0], ADMIN, ADMIN_PASSWORD) == ADMITTED_BY_SCRAM
 
 
 def test_a_changed_password_is_void_at_once_though_it_was_remembered(secured, name):
@@ -66,10 +72,12 @@ def test_traffic_and_other_logins_go_on_while_guesses_wait(nodes):
     own = Secured(nodes, ["PLAINTEXT", "SASL_PLAINTEXT"], settings).start()
     address = own.node.address_of("SASL_PLAINTEXT")
     store_passwords(own.login("SASL_PLAINTEXT"), {"bob": "secret"})
+    assert log_in(address, "PLAIN", "bob", "secret") == ADMITTED_AT_ONCE
 
-    with ThreadPoolExecutor(10) as pool, Client(own.node.address) as client:
-        guesses = [pool.submit(log_in, address, "PLAIN", "bob", f"guess-{n}") for n in range(10)]
-        client.create_topic("orders", 1)
-        assert log_in(address, SCRAM[0], "bob", "secret") == ADMITTED_BY_SCRAM
+    with ExitStack() as guesses, Client(own.node.address) as client:
+        for number in range(300):
+            guesses.enter_context(guess(address, "bob", f"guess-{number}"))
+
+        assert log_in(address, SCRAM[1], "bob", "secret") == ADMITTED_BY_SCRAM
         assert log_in(address, "PLAIN", "bob", "secret") == ADMITTED_AT_ONCE
-        assert {guess.result().code for guess in guesses} == {REFUSED}
+        client.create_topic("orders", 1)

@@ -68,7 +68,7 @@ impl Exchange {
 
     async fn challenge(&mut self, hash: ScramMechanism, message: &[u8]) -> Result<Step, Denial> {
         let opening = ScramOpening::parse(hash, message)?;
-        let account = self.authenticator.account(opening.user(), hash, self.from).await?;
+        let account = self.authenticator.account(opening.user(), hash).await?;
         let challenge = opening.challenge(account, &ScramChallenge::nonce());
         let step = Step::Challenge(challenge.message().to_vec());
         self.state = State::Challenged(Box::new(challenge));
@@ -77,7 +77,7 @@ impl Exchange {
 
     async fn prove(&self, challenge: &ScramChallenge, message: &[u8]) -> Result<Step, Denial> {
         let (user, hash) = (challenge.opening().user(), challenge.opening().mechanism());
-        let account = self.authenticator.account(user, hash, self.from).await?;
+        let account = self.authenticator.account(user, hash).await?;
         Ok(Step::Success(Identity::user(user), challenge.finish(message, account)?))
     }
 

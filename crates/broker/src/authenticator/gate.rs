@@ -18,6 +18,7 @@ pub(super) struct Gate {
     disk: Arc<dyn Disk>,
     threads: Arc<Semaphore>,
     queues: Vec<Queue>,
+    own: Queue,
 }
 
 struct Queue {
@@ -35,13 +36,21 @@ pub(super) struct Turn<'a> {
 impl Gate {
     pub fn new(disk: Arc<dyn Disk>, threads: usize) -> Self {
         let queue =
-            |_| Queue { places: Semaphore::new(MAX_WAITING_PER_QUEUE), head: Mutex::new(()) };
-        let queues = (0..QUEUES).map(queue).collect();
-        Self { disk, threads: Arc::new(Semaphore::new(threads)), queues }
+            || Queue { places: Semaphore::new(MAX_WAITING_PER_QUEUE), head: Mutex::new(()) };
+        let queues = (0..QUEUES).map(|_| queue()).collect();
+        Self { disk, threads: Arc::new(Semaphore::new(threads)), queues, own: queue() }
     }
 
     pub async fn enter(&self, from: IpAddr) -> Result<Turn<'_>, Outage> {
-        let queue = &self.queues[queue_of(from)];
+        self.wait_in(&self.queues[queue_of(from)]).await
+    }
+
+    /// For the node's own rare jobs, which no flood may shut out.
+    pub async fn enter_as_node(&self) -> Result<Turn<'_>, Outage> {
+        self.wait_in(&self.own).await
+    }
+
+    async fn wait_in<'a>(&'a self, queue: &'a Queue) -> Result<Turn<'a>, Outage> {
         let place = queue.places.try_acquire().map_err(|_| Outage::Busy)?;
         let head = queue.head.lock().await;
         let thread = self.threads.clone().acquire_owned().await.expect("it is never closed");
@@ -87,6 +96,7 @@ mod tests {
             (1..MAX_WAITING_PER_QUEUE).map(|_| Box::pin(gate.enter(FLOOD))).collect();
         assert!(flood.iter_mut().all(|waiting| waiting.now_or_never().is_none()));
         assert!(matches!(gate.enter(FLOOD).await, Err(Outage::Busy)));
+        assert!(gate.enter_as_node().now_or_never().is_none(), "it waits, and is not refused");
 
         let mut other = Box::pin(gate.enter(OTHER));
         assert!((&mut other).now_or_never().is_none());

@@ -130,16 +130,11 @@ impl Authenticator {
     }
 
     /// The admin's credential is brought up to date whoever asks, so the wait betrays no name.
-    async fn account(
-        &self,
-        user: &str,
-        mechanism: ScramMechanism,
-        from: IpAddr,
-    ) -> Result<Account, Outage> {
+    async fn account(&self, user: &str, mechanism: ScramMechanism) -> Result<Account, Outage> {
         let look_up = |name| self.with_accounts(|accounts| accounts.account(name, mechanism));
         let Some(admin) = &self.admin else { return look_up(user) };
         let decoy = look_up(&admin.name)?.credential;
-        let credential = admin.credential(mechanism, decoy, &self.gate, from).await?;
+        let credential = admin.credential(mechanism, decoy, &self.gate).await?;
         let account = look_up(user)?;
         Ok(if user == admin.name { Account { credential, absence: None } } else { account })
     }
@@ -160,12 +155,11 @@ impl Admin {
         mechanism: ScramMechanism,
         decoy: Credential,
         gate: &Gate,
-        from: IpAddr,
     ) -> Result<Credential, Outage> {
         if let Some(made) = self.made_like(mechanism, &decoy) {
             return Ok(made);
         }
-        let (turn, password) = (gate.enter(from).await?, self.password.clone());
+        let (turn, password) = (gate.enter_as_node().await?, self.password.clone());
         if let Some(made) = self.made_like(mechanism, &decoy) {
             return Ok(made);
         }
