@@ -71,16 +71,27 @@ async fn pass(
     let (mut parts, body) = request.into_parts();
     let visitor = admission::admit(site, &parts).await?;
     access.check(&visitor, &mut parts).await?;
-    let is_change = !parts.method.is_safe();
     parts.extensions.insert(visitor.clone());
-    let response = next.run(Request::from_parts(parts, body)).await;
-    if is_change {
-        visitor.log_change(response.status());
-    }
+    let request = Request::from_parts(parts, body);
+    let response = if request.method().is_safe() {
+        next.run(request).await
+    } else {
+        change(visitor.clone(), request, next).await?
+    };
     if access == Access::ByHandler && response.status().is_success() && !visitor.was_checked() {
         return Err(broken("the route did not check its caller"));
     }
     Ok(response)
+}
+
+/// In a task of its own, so that a connection which ends meanwhile cannot keep it out of the log.
+async fn change(visitor: Visitor, request: Request, next: Next) -> Result<Response, Failure> {
+    let task = tokio::spawn(async move {
+        let response = next.run(request).await;
+        visitor.log_change(response.status());
+        response
+    });
+    task.await.map_err(|_| Failure::unavailable("the node is stopping"))
 }
 
 impl Access {
