@@ -1,6 +1,8 @@
 """What takes several nodes or a log to see. The api crate tests the rules of each API."""
 
 import select
+import socket
+import struct
 
 from confluent_kafka import KafkaError, Producer
 from confluent_kafka.admin import (
@@ -11,6 +13,7 @@ from confluent_kafka.admin import (
     NewPartitions,
     NewTopic,
 )
+from kafka.protocol.admin import CreateTopicsRequest
 from kafka.protocol.metadata import ApiVersionsRequest, FindCoordinatorRequest, MetadataRequest
 
 from harness.admin import Admin
@@ -75,6 +78,20 @@ def test_a_node_that_may_have_old_acls_holds_requests_until_it_has_caught_up(nod
         cluster[2].launch()
         assert [ok(topic).name for topic in held.receive().topics] == ["orders"]
     assert cluster.values("orders") == []
+
+
+def test_hanging_up_does_not_keep_a_change_out_of_the_log(nodes):
+    node = nodes.start()
+    topic = CreateTopicsRequest.CreatableTopic(name="sly", num_partitions=1, replication_factor=1)
+    with Admin(node.address) as client:
+        # Both leave at once, so the second has begun when the first is answered.
+        client.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+        client.send(ApiVersionsRequest[0]())
+        client.send(CreateTopicsRequest[7](topics=[topic], timeout_ms=20_000))
+        client.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 0)
+        client.receive()
+        client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    assert node.wait_for_event('created topic "sly"')["principal"] == "User:ANONYMOUS"
 
 
 def test_changes_and_denials_are_logged_with_their_principal_and_listings_are_not(nodes):

@@ -2,7 +2,6 @@
 //!
 //! A handler does not compile without its [`Rule`], which is applied before the handler runs.
 
-use std::fmt::Display;
 use std::sync::Arc;
 
 use carril_broker::{View, audit};
@@ -73,11 +72,6 @@ impl<R: Handler> Rule<R> {
 impl Call {
     pub fn access(&self) -> Access<'_> {
         Access { call: self, view: self.view() }
-    }
-
-    /// Logs an admin change that has taken effect. Quote the client's text in it with `{:?}`.
-    pub fn changed(&self, change: impl Display) {
-        audit::changed(self.caller(), change);
     }
 }
 

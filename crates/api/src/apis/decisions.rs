@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use carril_controller::Call as Command;
 use carril_wire::{ErrorCode, Refusal};
 use tokio::time::Instant;
 
+use super::deeds::Deed;
 use super::fields::millis;
 use super::walk::in_waves;
 use crate::call::Call;
@@ -19,12 +19,22 @@ pub(super) fn timeout(timeout_ms: i32) -> Duration {
 }
 
 /// The outcome of each command, or the refusal that it came with, all within one timeout.
-pub(super) async fn decide<C: Command<Answer: Send> + Send + 'static>(
+pub(super) async fn decide<C: Deed>(
     call: &Call,
     timeout: Duration,
     commands: Vec<Result<C, Refusal>>,
 ) -> Vec<Result<C::Answer, Refusal>> {
-    Deadline::after(timeout).for_each(commands, |it, left| call.broker().admin(it, left)).await
+    Deadline::after(timeout).for_each(commands, |it, left| decide_one(call, it, left)).await
+}
+
+pub(super) fn decide_one<C: Deed>(
+    call: &Call,
+    command: C,
+    timeout: Duration,
+) -> impl Future<Output = Result<C::Answer, Refusal>> {
+    let asked = command.clone();
+    let deeds = move |answer: &C::Answer| Vec::from_iter(asked.deed(answer));
+    call.broker().admin_as(call.caller(), command, timeout, deeds)
 }
 
 /// When a request's time is up.

@@ -4,6 +4,7 @@ mod api_versions;
 mod cluster;
 mod configs;
 mod decisions;
+mod deeds;
 mod fields;
 mod groups;
 mod lookup;

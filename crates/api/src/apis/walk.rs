@@ -61,10 +61,6 @@ impl<T> Walk<T> {
         shape.map(|_| (), |(), _, ()| outcomes.next().expect("each value has an outcome"))
     }
 
-    pub fn topics(&self) -> &[(TopicName, Vec<(i32, T)>)] {
-        &self.0
-    }
-
     pub fn reply<P, R>(
         self,
         partition: impl Fn(i32, T) -> P,

@@ -10,7 +10,7 @@ use kafka_protocol::messages::{
     AlterPartitionReassignmentsRequest, AlterPartitionReassignmentsResponse, BrokerId,
 };
 
-use super::{commands, log_changes};
+use super::commands;
 use crate::access::{Operation, Rule};
 use crate::apis::decisions::{decide, timeout};
 use crate::apis::fields::{code, message, node_ids};
@@ -31,7 +31,6 @@ impl Handler for AlterPartitionReassignmentsRequest {
             Reassign { topic, index, target, allow_replication_factor_change }
         });
         let outcomes = commands.through(|all| decide(&call, timeout(self.timeout_ms), all)).await;
-        log_changes(&call, &outcomes, "reassigned");
         Answer::Now(
             response(outcomes)
                 .with_allow_replication_factor_change(allow_replication_factor_change),

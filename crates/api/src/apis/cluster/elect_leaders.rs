@@ -8,7 +8,7 @@ use kafka_protocol::messages::elect_leaders_request::TopicPartitions;
 use kafka_protocol::messages::elect_leaders_response::{PartitionResult, ReplicaElectionResult};
 use kafka_protocol::messages::{ElectLeadersRequest, ElectLeadersResponse};
 
-use super::{commands, log_changes};
+use super::commands;
 use crate::access::{Operation, Rule};
 use crate::apis::decisions::{decide, timeout};
 use crate::apis::fields::{code, message, text};
@@ -39,7 +39,6 @@ impl Handler for ElectLeadersRequest {
         let commands =
             commands(&view, asked, |topic, index, ()| ElectLeader { topic, index, election });
         let outcomes = commands.through(|all| decide(&call, timeout(self.timeout_ms), all)).await;
-        log_changes(&call, &outcomes, "elected leaders of");
         Answer::Now(response(outcomes))
     }
 

@@ -16,6 +16,7 @@ use carril_broker::{View, VoterChange};
 use carril_wire::{ErrorCode, NodeId, Refusal};
 use kafka_protocol::protocol::StrBytes;
 
+use super::deeds::witnessed;
 use super::fields::invalid_request;
 use super::lookup::{self, Found};
 use super::walk::Walk;
@@ -35,20 +36,6 @@ fn commands<T, C>(
     asked.refuse_repeats().map(|name| lookup::cleared_topic(view, name), checked)
 }
 
-/// Logs, for each topic, the partitions in which a command has had its effect.
-fn log_changes(call: &Call, outcomes: &Walk<Result<(), Refusal>>, change: &str) {
-    for (topic, partitions) in outcomes.topics() {
-        let changed = partitions.iter().filter(|(_, outcome)| outcome.is_ok());
-        let changed: Vec<_> = changed.map(|(index, _)| index).collect();
-        if !changed.is_empty() {
-            call.changed(format_args!(
-                "{change} partitions {changed:?} of topic {:?}",
-                topic.as_str()
-            ));
-        }
-    }
-}
-
 fn voter(id: i32) -> Result<NodeId, Refusal> {
     NodeId::from_wire(id).ok_or_else(|| invalid_request(format!("{id} is not a node's id.")))
 }
@@ -65,10 +52,13 @@ async fn change_voters(
         let message = format!("The request is for another cluster than this one, {own}.");
         return Err(Refusal::new(ErrorCode::InconsistentClusterId, message));
     }
-    let VoterChange { add, remove } = change;
-    let changed = tokio::time::timeout(timeout, call.broker().change_voters(change)).await;
-    changed.unwrap_or(Err(ErrorCode::RequestTimedOut.into()))?;
-    add.inspect(|id| call.changed(format_args!("gave node {id} a vote")));
-    remove.inspect(|id| call.changed(format_args!("took the vote of node {id}")));
-    Ok(())
+    let broker = call.broker().clone();
+    let changed = witnessed(call, async move { broker.change_voters(change).await }, move |()| {
+        let added = change.add.map(|id| format!("gave node {id} a vote"));
+        added
+            .into_iter()
+            .chain(change.remove.map(|id| format!("took the vote of node {id}")))
+            .collect()
+    });
+    tokio::time::timeout(timeout, changed).await.unwrap_or(Err(ErrorCode::RequestTimedOut.into()))
 }

@@ -5,7 +5,7 @@ use carril_wire::NodeId;
 use kafka_protocol::messages::{UnregisterBrokerRequest, UnregisterBrokerResponse};
 
 use crate::access::{Operation, Rule};
-use crate::apis::decisions::DEFAULT_TIMEOUT;
+use crate::apis::decisions::{DEFAULT_TIMEOUT, decide_one};
 use crate::apis::fields::{code, message};
 use crate::call::{Answer, Call, Handler};
 
@@ -17,10 +17,7 @@ impl Handler for UnregisterBrokerRequest {
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let command = UnregisterNode(NodeId(self.broker_id.0));
-        let outcome = call.broker().admin(command, DEFAULT_TIMEOUT).await;
-        if outcome.is_ok() {
-            call.changed(format_args!("unregistered node {}", self.broker_id.0));
-        }
+        let outcome = decide_one(&call, command, DEFAULT_TIMEOUT).await;
         let response = UnregisterBrokerResponse::default().with_error_code(code(&outcome));
         Answer::Now(response.with_error_message(message(&outcome)))
     }

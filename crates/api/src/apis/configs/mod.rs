@@ -73,30 +73,7 @@ async fn alter<T>(
         let resource = resource(&access, Operation::AlterConfigs, kind, &name)?;
         Ok(AlterConfig { resource, change, validate_only })
     });
-    let commands: Vec<_> = commands.collect();
-    let summaries: Vec<_> = commands.iter().map(|each| each.as_ref().ok().map(summary)).collect();
+    let commands = commands.collect();
     let outcomes = decide(call, DEFAULT_TIMEOUT, commands).await;
-    let made =
-        summaries.iter().zip(&outcomes).filter(|(_, outcome)| outcome.is_ok() && !validate_only);
-    made.flat_map(|(summary, _)| summary).for_each(|summary| call.changed(summary));
     asked.into_iter().map(|(each, _)| each).zip(outcomes).collect()
-}
-
-/// For the log, and so without the values.
-fn summary(command: &AlterConfig) -> String {
-    let subject = match &command.resource {
-        ConfigResource::Topic(name) => format!("topic {name:?}"),
-        ConfigResource::Group(id) => format!("group {id:?}"),
-        ConfigResource::Node(id) => format!("node {id}"),
-        ConfigResource::Cluster => "the cluster".to_owned(),
-    };
-    match &command.change {
-        ConfigChange::Replace(all) => {
-            format!("replaced the settings of {subject} by {:?}", all.keys())
-        }
-        ConfigChange::Edit(edits) => {
-            let names: Vec<_> = edits.iter().map(|edit| &edit.name).collect();
-            format!("changed the settings {names:?} of {subject}")
-        }
-    }
 }

@@ -6,6 +6,7 @@ use kafka_protocol::messages::delete_groups_response::DeletableGroupResult;
 use kafka_protocol::messages::{DeleteGroupsRequest, DeleteGroupsResponse, GroupId};
 
 use crate::access::{Operation, Resource, Rule};
+use crate::apis::deeds::witnessed;
 use crate::apis::fields::code;
 use crate::apis::walk::{distinct, in_waves};
 use crate::call::{Answer, Call, Handler};
@@ -31,7 +32,6 @@ async fn result(call: &Call, id: GroupId) -> DeletableGroupResult {
 
 async fn delete(call: &Call, id: &str) -> Result<(), Refusal> {
     call.access().require(Operation::Delete, Resource::Group(id))?;
-    call.broker().group(Delete { group_id: id.to_owned() }).await?;
-    call.changed(format_args!("deleted group {id:?}"));
-    Ok(())
+    let deed = format!("deleted group {id:?}");
+    witnessed(call, call.broker().group(Delete { group_id: id.to_owned() }), |()| vec![deed]).await
 }

@@ -1,6 +1,6 @@
 //! OffsetDelete: forgets a group's positions in topics that it no longer reads.
 
-use carril_groups::{DeleteOffsets, Outcome};
+use carril_groups::{ByPartition, DeleteOffsets, Outcome};
 use carril_wire::ErrorCode;
 use kafka_protocol::messages::offset_delete_response::{
     OffsetDeleteResponsePartition, OffsetDeleteResponseTopic,
@@ -9,6 +9,7 @@ use kafka_protocol::messages::{OffsetDeleteRequest, OffsetDeleteResponse};
 
 use super::{refuse_each, take_denied, walk};
 use crate::access::{Operation, Resource, Rule};
+use crate::apis::deeds::witnessed;
 use crate::apis::fields::code;
 use crate::apis::walk::merged;
 use crate::call::{Answer, Call, Handler};
@@ -26,12 +27,10 @@ impl Handler for OffsetDeleteRequest {
         }));
         let denied = take_denied(&call.access(), Operation::Read, &mut partitions);
         let delete = DeleteOffsets { group_id: self.group_id.to_string(), partitions };
-        let mut outcomes = call.broker().group(delete).await;
+        let group = delete.group_id.clone();
+        let deleted = call.broker().group(delete);
+        let mut outcomes = witnessed(&call, deleted, move |all| deeds(&group, all)).await;
         if let Ok(outcomes) = &mut outcomes {
-            let group = self.group_id.as_str();
-            for (topic, _) in outcomes.iter().filter(|(_, all)| all.values().any(Result::is_ok)) {
-                call.changed(format_args!("deleted offsets of group {group:?} in topic {topic:?}"));
-            }
             outcomes.extend(refuse_each(denied, ErrorCode::TopicAuthorizationFailed));
         }
         let response = OffsetDeleteResponse::default().with_error_code(code(&outcomes));
@@ -46,6 +45,13 @@ impl Handler for OffsetDeleteRequest {
         let partitions = response.topics.iter().flat_map(|topic| &topic.partitions);
         partitions.map(|each| each.error_code).chain([response.error_code])
     }
+}
+
+fn deeds(group: &str, outcomes: &ByPartition<Outcome>) -> Vec<String> {
+    let changed = outcomes.iter().filter(|(_, all)| all.values().any(Result::is_ok));
+    changed
+        .map(|(topic, _)| format!("deleted offsets of group {group:?} in topic {topic:?}"))
+        .collect()
 }
 
 fn partition(index: i32, outcome: Outcome) -> OffsetDeleteResponsePartition {

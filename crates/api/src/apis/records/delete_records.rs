@@ -11,6 +11,7 @@ use kafka_protocol::messages::{DeleteRecordsRequest, DeleteRecordsResponse};
 use tokio::time::{Instant, timeout_at};
 
 use crate::access::{Operation, Rule};
+use crate::apis::deeds::witnessed;
 use crate::apis::fields::code;
 use crate::apis::walk::{Walk, in_waves};
 use crate::apis::{decisions, lookup};
@@ -59,11 +60,15 @@ async fn cut(
     if offset < HIGH_WATERMARK {
         return Err(ErrorCode::OffsetOutOfRange);
     }
-    let start = timeout_at(deadline, replica.delete_records(Offset::from_wire(offset))).await;
-    let start = start.unwrap_or(Err(ErrorCode::RequestTimedOut))?;
-    let (topic, index) = (replica.topic(), replica.id().index);
-    call.changed(format_args!("deleted the records of {topic}-{index} before offset {}", start.0));
-    Ok(start)
+    let name = format!("{}-{}", replica.topic(), replica.id().index);
+    let deleted = async move {
+        let start = timeout_at(deadline, replica.delete_records(Offset::from_wire(offset))).await;
+        start.unwrap_or(Err(ErrorCode::RequestTimedOut))
+    };
+    let deeds = move |start: &Offset| {
+        vec![format!("deleted the records of {name} before offset {}", start.0)]
+    };
+    witnessed(call, deleted, deeds).await
 }
 
 fn partition(index: i32, start: Result<Offset, ErrorCode>) -> DeleteRecordsPartitionResult {

@@ -33,10 +33,6 @@ impl Handler for CreatePartitionsRequest {
         let commands = commands.collect();
         let outcomes = decide(&call, timeout(self.timeout_ms), commands).await;
         let results = topics.into_iter().zip(outcomes).map(|((topic, _), outcome)| {
-            if outcome.is_ok() && !self.validate_only {
-                let (name, count) = (topic.name.as_str(), topic.count);
-                call.changed(format_args!("widened topic {name:?} to {count} partitions"));
-            }
             CreatePartitionsTopicResult::default()
                 .with_name(topic.name)
                 .with_error_code(code(&outcome))

@@ -36,9 +36,6 @@ impl Handler for CreateTopicsRequest {
         let commands = commands.collect();
         let outcomes = decide(&call, timeout(self.timeout_ms), commands).await;
         let results = topics.into_iter().zip(outcomes).map(|((topic, _), outcome)| {
-            if outcome.is_ok() && !validate_only {
-                call.changed(format_args!("created topic {:?}", topic.name.as_str()));
-            }
             result(&access, &topic.name, outcome).with_name(topic.name)
         });
         Answer::Now(CreateTopicsResponse::default().with_topics(results.collect()))

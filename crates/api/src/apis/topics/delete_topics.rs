@@ -32,10 +32,8 @@ impl Handler for DeleteTopicsRequest {
         });
         let commands = commands.collect();
         let outcomes = decide(&call, timeout(self.timeout_ms), commands).await;
-        let results = topics
-            .into_iter()
-            .zip(outcomes)
-            .map(|((topic, _), outcome)| result(&access, topic, outcome));
+        let results =
+            topics.into_iter().zip(outcomes).map(|((topic, _), outcome)| result(topic, outcome));
         Answer::Now(DeleteTopicsResponse::default().with_responses(results.collect()))
     }
 
@@ -72,19 +70,12 @@ fn check(access: &Access, command: &DeleteTopic) -> Result<(), ErrorCode> {
     }
 }
 
-fn result(
-    access: &Access,
-    asked: DeleteTopicState,
-    outcome: Result<Deleted, Refusal>,
-) -> DeletableTopicResult {
+fn result(asked: DeleteTopicState, outcome: Result<Deleted, Refusal>) -> DeletableTopicResult {
     let result = DeletableTopicResult::default()
         .with_error_code(code(&outcome))
         .with_error_message(message(&outcome));
     match outcome {
-        Ok(deleted) => {
-            access.call.changed(format_args!("deleted topic {:?}", deleted.name));
-            result.with_name(Some(text(deleted.name))).with_topic_id(deleted.id.0)
-        }
+        Ok(deleted) => result.with_name(Some(text(deleted.name))).with_topic_id(deleted.id.0),
         Err(_) => result.with_name(asked.name).with_topic_id(asked.topic_id),
     }
 }

@@ -88,11 +88,7 @@ async fn create_missing(call: &Call, named: &[MetadataRequestTopic]) -> Creation
     let commands = commands.collect();
     let mut outcomes = decide(call, CREATION_TIMEOUT, commands).await.into_iter();
     let verdict = |(_, name): (_, TopicName)| {
-        let outcome = outcomes.next();
-        if let Some(Ok(_)) = outcome {
-            call.changed(format_args!("created topic {:?} by using it", name.as_str()));
-        }
-        let code = outcome.and_then(Result::err).map(|refusal| refusal.code);
+        let code = outcomes.next().and_then(Result::err).map(|refusal| refusal.code);
         let is_final =
             |code: &ErrorCode| !code.is_retriable() && *code != ErrorCode::TopicAlreadyExists;
         (name, code.filter(is_final).unwrap_or(ErrorCode::LeaderNotAvailable))

@@ -12,6 +12,7 @@ use kafka_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
 
 use super::producer;
 use crate::access::{Access, Operation, Resource, Rule};
+use crate::apis::deeds::witnessed;
 use crate::apis::fields::code;
 use crate::apis::lookup;
 use crate::apis::walk::{Walk, in_waves};
@@ -88,10 +89,9 @@ async fn abort(
         return Err(ErrorCode::InvalidRequest);
     }
     let producer = producer(marker.producer_id, marker.producer_epoch);
-    let replica = replica?;
-    let aborted = call.broker().abort_transaction(replica.id(), producer, marker.coordinator_epoch);
-    aborted.await.map_err(|refusal| refusal.code)?;
+    let (replica, broker, epoch) = (replica?, call.broker().clone(), marker.coordinator_epoch);
     let (id, topic, index) = (producer.id.0, replica.topic(), replica.id().index);
-    call.changed(format_args!("aborted the transaction of producer {id} in {topic}-{index}"));
-    Ok(())
+    let deed = format!("aborted the transaction of producer {id} in {topic}-{index}");
+    let aborted = async move { broker.abort_transaction(replica.id(), producer, epoch).await };
+    witnessed(call, aborted, |()| vec![deed]).await.map_err(|refusal| refusal.code)
 }
