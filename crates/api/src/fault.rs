@@ -31,8 +31,10 @@ pub(crate) enum Fault {
     Stalled(Duration),
     #[error("it held request memory for {0:?} without progress while other clients needed it")]
     Hoarding(Duration),
-    #[error("a produce request was still queued for its producer_byte_rate after {0:?}")]
-    OverQuota(Duration),
+    #[error("a request was still queued behind others of its {quota} quota after {waited:?}")]
+    OverQuota { quota: &'static str, waited: Duration },
+    #[error("it ended while {0} was held until this node has the current ACLs")]
+    Unjudged(&'static str),
     #[error(transparent)]
     Unencodable(#[from] Unencodable),
 

@@ -41,6 +41,7 @@ fn play_scenarios(client: &mut Client) -> Frames {
     let all = all.chain([
         crate::acls::SCENARIOS,
         crate::users::SCENARIOS,
+        crate::quotas::SCENARIOS,
         crate::sasl::SCENARIOS,
         transactions::SCENARIOS,
         transactions::reading::SCENARIOS,

@@ -13,6 +13,7 @@ mod groups;
 mod listening;
 mod memory;
 mod node;
+mod quotas;
 mod records;
 mod requests;
 mod sasl;

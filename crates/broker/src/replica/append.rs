@@ -14,6 +14,7 @@ use carril_wire::{ErrorCode, LeaderEpoch, Offset, Refusal, Timestamp};
 
 use super::transactions::Due;
 use super::{Dispatch, Pending, Permit, Replica, Role, Services, State};
+use crate::delegation::delegate;
 
 /// A batch that inflates to more is checked off the network thread.
 const MAX_INLINE_INFLATION: usize = 2 << 20;
@@ -139,7 +140,7 @@ impl Replica {
         let _turn = self.services.inflating.acquire().await;
         let mut lent = std::mem::take(sample);
         let check = move || (check_sampling(records, &rules, wall, Some(&mut lent)), lent);
-        let (checked, filled) = blocking(&*self.services.disk, check).await;
+        let (checked, filled) = delegate(&*self.services.disk, check).await;
         *sample = filled;
         Ok(checked?)
     }

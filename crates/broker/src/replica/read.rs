@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use carril_disk::blocking;
 use carril_log::{Aborted, Chunk, FirstBatch, Log, LogError, Reader};
 use carril_wire::batch::batches;
 use carril_wire::{ErrorCode, LeaderEpoch, Offset, Timestamp};
 
 use super::{Replica, Role, State};
+use crate::delegation::delegate;
 use crate::Watch;
 
 /// One partition of a fetch.
@@ -230,7 +230,7 @@ impl Replica {
         self: &Arc<Self>,
         job: impl FnOnce() -> Result<T, LogError> + Send + 'static,
     ) -> Result<Option<T>, ErrorCode> {
-        match blocking(&*self.services.disk, job).await {
+        match delegate(&*self.services.disk, job).await {
             Err(LogError::Stale) => Ok(None),
             outcome => outcome.map(Some).map_err(|it| self.trouble(&mut self.state.lock(), &it)),
         }

@@ -12,6 +12,7 @@ mod load;
 mod partitions;
 mod process;
 mod progress;
+mod quotas;
 mod routes;
 mod snapshot;
 #[cfg(test)]
@@ -50,6 +51,7 @@ pub(crate) async fn scrape(State(site): State<Site>) -> Result<impl IntoResponse
 fn families() -> Vec<&'static Family> {
     let tables = [
         clients::FAMILIES,
+        quotas::FAMILIES,
         partitions::FAMILIES,
         load::FAMILIES,
         groups::FAMILIES,

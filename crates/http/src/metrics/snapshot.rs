@@ -12,6 +12,7 @@ use carril_broker::{Broker, ClientStats, NodeStats, Rates, Replica, ReplicaStats
 use carril_disk::Space;
 use carril_groups::{GroupStats, Stats};
 use carril_metadata::Image;
+use carril_security::quota::QuotaStats;
 use carril_wire::{NodeId, Offset, PartitionId};
 use tokio::time::timeout;
 
@@ -30,6 +31,7 @@ pub(super) struct Snapshot {
     pub reaches_controller: bool,
     pub image: Arc<Image>,
     pub clients: ClientStats,
+    pub quotas: QuotaStats,
     pub node: NodeStats,
     pub replicas: Vec<Hosted>,
     /// The groups that this node coordinates.
@@ -102,6 +104,7 @@ impl Snapshot {
             reaches_controller: broker.reaches_controller(),
             image: view.image.clone(),
             clients: (site.client_stats)(),
+            quotas: broker.quotas().stats(),
             node: broker.stats(),
             replicas: view.replicas().map(|replica| Hosted::of(replica)).collect(),
             groups,
