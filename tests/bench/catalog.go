@@ -13,6 +13,7 @@ import (
 const (
 	loadedMemory = "memory-loaded"
 	exactlyOnce  = "exactly-once"
+	security     = "security"
 )
 
 // These take out waits that would say nothing of either broker, and give both cleaners the same
@@ -27,6 +28,9 @@ func catalog(opts options) []suite {
 		{name: "cluster", nodes: 3, rounds: cmp.Or(opts.rounds, 3), steps: clusterSteps(opts.scale)},
 		// Timeouts decide these figures, so they vary little, and a round of Kafka's takes minutes.
 		{name: "failover", nodes: 3, rounds: cmp.Or(opts.rounds, 1), steps: failoverSteps()},
+		{name: security, nodes: 1, rounds: cmp.Or(opts.rounds, 3), steps: encryptedSteps(opts.scale), protocol: rig.SASLSSL},
+		// Without TLS a request is cheapest, so the ACLs' share in it is largest.
+		{name: security, nodes: 1, rounds: 1, steps: tenancySteps(opts.scale), protocol: rig.SASLPlaintext, onlyFor: rig.CarrilName},
 		{name: "steady", nodes: 3, rounds: 1, steps: steadySteps(opts.scale, opts.soak), onlyFor: rig.CarrilName},
 		// For -baseline. The difference is small, so it takes many rounds to tell it from noise.
 		{name: "metering", nodes: 1, rounds: cmp.Or(opts.rounds, 9), steps: meteringSteps(opts.scale)},
@@ -64,6 +68,28 @@ func clusterSteps(s scale) []step {
 		warm(s.requestCost(newSingles(s.count(12_000))), figure{"request", "CPU µs", goal}),
 		warm(s.latency(1000, 6*time.Second), figure{"p99", "ms end to end", goal}, figure{"p99.9", "ms end to end", target{}}),
 		once(memoryPerNode, figure{loadedMemory, "anonymous MiB/node", target{}}),
+	}
+}
+
+func encryptedSteps(s scale) []step {
+	volume, goal := s.count(256*mib), ratio(0.7)
+	return []step{
+		warm(s.produceCost(smallBatches(volume)), figure{"tls-produce-16k", "CPU s/GiB", goal}),
+		warm(s.produceCost(largeBatches(volume)), figure{"tls-produce-1m", "CPU s/GiB", goal}),
+		warm(s.consumeCost(largeBatches(volume)), figure{"tls-consume", "CPU s/GiB", goal}),
+	}
+}
+
+// The quotas come last, because they stay in force.
+func tenancySteps(s scale) []step {
+	const quota, seconds = 4 * mib, 20
+	return []step{
+		once(aclOverhead(s.count(10_000), newSingles(s.count(3000))),
+			figure{"request-one-acl", "CPU µs", target{}}, figure{"request-many-acls", "CPU µs", target{}},
+			figure{"acls-add", "% in the median pair", atMost(3)},
+			figure{"acls-add-low", "% at the lower quartile", target{}}, figure{"acls-add-high", "% at the upper quartile", target{}}),
+		once(quotaShares(quota, smallBatches(s.count(seconds*quota))),
+			figure{"produce-quota", "% of the setting", between(90, 110)}, figure{"fetch-quota", "% of the setting", between(90, 110)}),
 	}
 }
 
@@ -110,7 +136,7 @@ func routeSteps(s scale) []step {
 		cold(s.routeDelay(5000, 4*time.Second), figure{"route-p99", "ms added", atMost(10)},
 			figure{"source-p99", "ms end to end", target{}}, figure{"target-p99", "ms end to end", target{}}),
 		cold(s.routeThroughput(backlogOf(5*records)), figure{"route-copy", "records/CPU s", atLeast(500_000)}),
-		once(routeMemory(backlogOf(records), backlogOf(10*records)), figure{"route-memory", "anonymous MiB", target{}},
+		cold(routeMemory(backlogOf(records), backlogOf(10*records)), figure{"route-memory", "anonymous MiB", target{}},
 			figure{"route-memory-10x", "anonymous MiB", target{}}, figure{"route-growth", "times the memory", atMost(1.1)}),
 	}
 }

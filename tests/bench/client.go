@@ -28,6 +28,10 @@ const (
 )
 
 func (c *cluster) client(opts ...kgo.Opt) (*kgo.Client, error) {
+	return c.anonymousClient(append(c.login(), opts...)...)
+}
+
+func (c *cluster) anonymousClient(opts ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(slices.Concat([]kgo.Opt{
 		kgo.SeedBrokers(c.Seeds()...),
 		kgo.RetryBackoffFn(func(int) time.Duration { return retryBackoff }),
@@ -39,7 +43,7 @@ func (c *cluster) client(opts ...kgo.Opt) (*kgo.Client, error) {
 }
 
 func (c *cluster) withAdmin(use func(*kadm.Client) error) error {
-	client, err := c.client()
+	client, err := c.anonymousClient()
 	if err != nil {
 		return err
 	}

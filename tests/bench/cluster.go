@@ -20,6 +20,17 @@ func (c *cluster) startEmpty(ctx context.Context) error {
 	return c.StartEmpty(ctx)
 }
 
+// open starts the cluster empty, and waits until it can be measured.
+func (c *cluster) open(ctx context.Context) error {
+	if err := c.startEmpty(ctx); err != nil {
+		return err
+	}
+	if err := c.awaitIdle(ctx); err != nil {
+		return err
+	}
+	return c.enrol(ctx)
+}
+
 // restart starts nodes that have stopped.
 func (c *cluster) restart(nodes ...*rig.Node) error {
 	c.warmRounds = 0

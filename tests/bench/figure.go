@@ -37,8 +37,12 @@ func ratio(limit float64) target   { return target{Of: ofRatio, AtMost: &limit} 
 func atMost(limit float64) target  { return target{Of: ofCarril, AtMost: &limit} }
 func atLeast(limit float64) target { return target{Of: ofCarril, AtLeast: &limit} }
 
+func between(low, high float64) target { return target{Of: ofCarril, AtLeast: &low, AtMost: &high} }
+
 func (t target) String() string {
 	switch {
+	case t.AtMost != nil && t.AtLeast != nil:
+		return fmt.Sprintf("%g <= %s <= %g", *t.AtLeast, t.Of, *t.AtMost)
 	case t.AtMost != nil:
 		return fmt.Sprintf("%s <= %g", t.Of, *t.AtMost)
 	case t.AtLeast != nil:
@@ -48,7 +52,7 @@ func (t target) String() string {
 }
 
 func (t target) judge(value float64) string {
-	if t.AtMost != nil && value <= *t.AtMost || t.AtLeast != nil && value >= *t.AtLeast {
+	if (t.AtMost == nil || value <= *t.AtMost) && (t.AtLeast == nil || value >= *t.AtLeast) {
 		return met
 	}
 	return missed

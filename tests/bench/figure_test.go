@@ -40,3 +40,11 @@ func TestAFloorIsMissedFromBelow(t *testing.T) {
 	expect(t, newRow(f, nil, rounds(500_000)).Verdict, met)
 	expect(t, f.target.String(), "carril >= 500000")
 }
+
+func TestARangeIsMissedOnEitherSide(t *testing.T) {
+	f := figure{"quota", "%", between(90, 110)}
+	expect(t, newRow(f, nil, rounds(89)).Verdict, missed)
+	expect(t, newRow(f, nil, rounds(100)).Verdict, met)
+	expect(t, newRow(f, nil, rounds(111)).Verdict, missed)
+	expect(t, f.target.String(), "90 <= carril <= 110")
+}

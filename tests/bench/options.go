@@ -22,7 +22,7 @@ type options struct {
 }
 
 func parseOptions(args []string) (options, error) {
-	o := options{suites: []string{"node", "cluster", "failover"}}
+	o := options{suites: []string{"node", "cluster", "failover", security}}
 	flags := o.flagSet()
 	if err := flags.Parse(args); err != nil {
 		return o, err
@@ -39,7 +39,7 @@ func parseOptions(args []string) (options, error) {
 func (o *options) flagSet() *flag.FlagSet {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	o.Register(flags)
-	flags.Func("suite", "comma `list` of node, cluster, failover, steady, metering, exactly-once, route (default node,cluster,failover)", rig.CommaList(&o.suites))
+	flags.Func("suite", "comma `list` of node, cluster, failover, security, steady, metering, exactly-once, route (default node,cluster,failover,security)", rig.CommaList(&o.suites))
 	flags.Func("only", "comma `list` of figures, named as in the table (default all)", rig.CommaList(&o.only))
 	flags.IntVar(&o.rounds, "rounds", 0, "measured rounds per figure (default 3; failover 1)")
 	flags.Float64Var((*float64)(&o.scale), "scale", 1, "`factor` on volumes and durations; targets are meant for 1")

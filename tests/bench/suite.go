@@ -21,6 +21,8 @@ type suite struct {
 	steps  []step
 	// settings are given to both brokers.
 	settings []string
+	// protocol, if any, is that of a listener on which writers and readers log in.
+	protocol string
 	// onlyFor names the broker that runs alone whenever it is among those chosen.
 	onlyFor string
 }
@@ -124,15 +126,23 @@ func (s suite) layOut(brokers []rig.Broker, dir string, abort context.CancelCaus
 		c.Configure(s.settings)
 		clusters = append(clusters, &cluster{Cluster: c})
 	}
-	return clusters, nil
+	return clusters, s.secure(clusters, dir, ports)
+}
+
+func (s suite) secure(clusters []*cluster, dir string, ports *rig.PortPicker) error {
+	if s.protocol == "" {
+		return nil
+	}
+	security, err := rig.NewSecurity(s.protocol, dir)
+	for i := 0; err == nil && i < len(clusters); i++ {
+		err = clusters[i].Secure(security, ports)
+	}
+	return err
 }
 
 func (s suite) measure(ctx context.Context, clusters []*cluster) (rows []row, err error) {
 	for _, c := range clusters {
-		if err := c.startEmpty(ctx); err != nil {
-			return nil, err
-		}
-		if err := c.awaitIdle(ctx); err != nil {
+		if err := c.open(ctx); err != nil {
 			return nil, err
 		}
 	}

@@ -20,7 +20,10 @@ import (
 	"carril/tests/bench/internal/rig"
 )
 
-const longestRemoval = 5 * time.Second
+const (
+	longestRemoval = 5 * time.Second
+	topicPrefix    = "bench-"
+)
 
 var topicsCreated atomic.Int64
 
@@ -44,7 +47,7 @@ func (c *cluster) withTopic(ctx context.Context, use func(topic) ([]reading, err
 }
 
 func (c *cluster) createTopic(ctx context.Context) (topic, error) {
-	t := topic{cluster: c, name: fmt.Sprint("bench-", topicsCreated.Add(1))}
+	t := topic{cluster: c, name: fmt.Sprint(topicPrefix, topicsCreated.Add(1))}
 	configs := map[string]*string{"min.insync.replicas": kadm.StringPtr(strconv.Itoa(rig.Majority(len(c.Nodes))))}
 	err := c.withAdmin(func(admin *kadm.Client) error {
 		_, err := admin.CreateTopic(ctx, partitions, int16(len(c.Nodes)), configs, t.name)

@@ -32,10 +32,13 @@ func (carril) prepare(context.Context, *Node, []*Node) error { return nil }
 
 func (c carril) command(n *Node, all []*Node) *exec.Cmd {
 	args := []string{"serve", "--data-dir", n.DataDir(), "--listen", n.addr, "--http", n.httpAddr}
+	if n.security != nil {
+		args = append(args, "--listen", n.secureListener())
+	}
 	if len(all) > 1 {
 		args = append(args, "--node-id", strconv.Itoa(int(n.ID)), "--peer-listen", n.peerAddr, "--voters", voters(all))
 	}
-	for _, setting := range slices.Concat(n.settings, c.settings) {
+	for _, setting := range slices.Concat(n.commonSettings(), c.settings) {
 		args = append(args, "--set", setting)
 	}
 	return exec.Command(c.binary, args...)

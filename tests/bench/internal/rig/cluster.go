@@ -15,6 +15,8 @@ import (
 type Cluster struct {
 	Broker Broker
 	Nodes  []*Node
+	// Security is nil unless the nodes have a listener that authenticates.
+	Security *Security
 	// abort ends the run when a node dies unasked.
 	abort context.CancelCauseFunc
 }

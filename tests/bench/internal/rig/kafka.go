@@ -4,6 +4,7 @@ package rig
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"os"
 	"os/exec"
@@ -39,6 +40,14 @@ share.coordinator.state.topic.min.isr=%[7]d
 log.segment.delete.delay.ms=1000
 log.initial.task.delay.ms=1000
 add.partitions.to.txn.retry.backoff.ms=1
+`
+
+// Of two lines for one property, the later counts.
+const secureProperties = `listeners=PLAINTEXT://%[1]s,CONTROLLER://%[2]s,%[3]s
+advertised.listeners=PLAINTEXT://%[1]s,CONTROLLER://%[2]s,%[3]s
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL
+listener.name.%[4]s.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
+ssl.cipher.suites=%[5]s
 `
 
 type kafka struct {
@@ -77,7 +86,11 @@ func (kafka) Name() string { return KafkaName }
 
 func (k kafka) prepare(ctx context.Context, n *Node, all []*Node) error {
 	properties := fmt.Sprintf(kafkaProperties,
-		n.ID, n.addr, n.peerAddr, voters(all), n.DataDir(), len(all), Majority(len(all))) + strings.Join(n.settings, "\n")
+		n.ID, n.addr, n.peerAddr, voters(all), n.DataDir(), len(all), Majority(len(all)))
+	if n.security != nil {
+		properties += fmt.Sprintf(secureProperties, n.addr, n.peerAddr, n.secureListener(), strings.ToLower(n.security.Protocol), tls.CipherSuiteName(cipher))
+	}
+	properties += strings.Join(n.commonSettings(), "\n")
 	if err := os.WriteFile(propertiesFile(n), []byte(properties), 0o600); err != nil {
 		return err
 	}

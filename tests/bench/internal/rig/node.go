@@ -23,6 +23,8 @@ type Node struct {
 	brokerName               string
 	Dir                      string
 	addr, peerAddr, httpAddr string
+	secureAddr               string
+	security                 *Security
 	settings                 []string // NAME=VALUE, the same for both brokers
 	Process                  *Process // the latest one; nil before the first start
 }
