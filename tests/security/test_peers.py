@@ -164,7 +164,7 @@ def test_a_running_cluster_takes_up_a_secret_replaces_it_and_moves_to_tls(nodes,
             node.settings = {**plain, **step}
             node.restart()
             cluster.wait_isr("t", {1, 2, 3})
-            # Larger than what TLS buffers, so that its end leaves only with a flush.
+            # Larger than what TLS buffers.
             written.append(bytes([len(written)]) * 900_000)
             cluster.write("t", written[-1])
 

@@ -80,9 +80,9 @@ async fn converse<T>(
 async fn the_handshake_keeps_its_bytes() {
     let hello = Hello { from: party(1), to: NodeId(2), purpose: Purpose::Control };
     let greeted = converse(WELCOME, async |stream| greet(stream, hello).await.unwrap()).await;
-    assert_eq!(greeted, (Welcome { version: 2, party: party(2) }, bytes_of(HELLO)));
+    assert_eq!(greeted, (Welcome { version: 3, party: party(2) }, bytes_of(HELLO)));
     let welcomed = converse(HELLO, async |stream| welcome(stream, party(2)).await.unwrap()).await;
-    assert_eq!(welcomed, ((hello, 2), bytes_of(WELCOME)));
+    assert_eq!(welcomed, ((hello, 3), bytes_of(WELCOME)));
     check([Purpose::Probe, Purpose::Control, Purpose::InSync, Purpose::CatchUp], "00 01 02 03");
 }
 
