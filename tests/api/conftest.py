@@ -7,6 +7,7 @@ from harness.client import Client
 from harness.fixtures import Nodes
 
 SETTINGS = {
+    "log.cleaner.backoff.ms": 50,
     "offsets.topic.num.partitions": 2,
     "transaction.state.log.num.partitions": 1,
     "group.initial.rebalance.delay.ms": 0,

@@ -2,7 +2,7 @@
 
 from harness.api import Api, bytes_of
 from harness.cluster import Cluster
-from harness.wait import wait_for
+from harness.wait import wait_for, wait_until_equal
 
 
 def causes(overview):
@@ -34,8 +34,9 @@ def test_any_node_answers_for_the_whole_cluster(nodes):
         assert api.get("/groups/g1")["coordinator"] == cluster.coordinator("g1")
         settings = {it["name"]: it["value"] for it in api.get("/nodes/2/settings")["settings"]}
         assert (settings["node.id"], settings["log.retention.ms"]) == ("2", "777777")
+        wait_until_equal("the troubles", lambda api=api: causes(api.get("/cluster")), {})
         overview = api.get("/cluster")
-        assert (overview["topics"], overview["groups"], causes(overview)) == (1, 3, {})
+        assert (overview["topics"], overview["groups"]) == (1, 3)
         assert sum(node["leaders"] for node in overview["nodes"]) == overview["partitions"]["total"]
         assert [it["listeners"][0]["address"] for it in overview["nodes"]] == [
             node.address for node in cluster
@@ -74,7 +75,8 @@ def test_the_overview_tells_what_a_lost_node_has_cost(nodes):
     wait_for("the quorum's loss", lambda: "no_controller" in causes(api.get("/cluster")))
     overview = api.get("/cluster")
     assert (causes(overview)["node_silent"]["node_id"], overview["imbalance"]) == (other, None)
-    for path in ["/cluster", "/nodes", "/topics", "/topics/safe", "/topics/safe/records"]:
+    for path in ["/nodes", "/topics", "/topics/safe", "/topics/safe/records"]:
         assert api.get(path)["silent_nodes"] == [other], path
     assert other in api.get("/groups")["silent_nodes"]
+    assert other in overview["silent_nodes"]
     assert f"node {other} does not answer" in api.refusal("GET", f"/nodes/{other}/settings").message

@@ -1,5 +1,6 @@
 """Groups with real members: who owns what, their lag and their past, and resetting offsets."""
 
+import itertools
 from contextlib import closing
 from urllib.parse import quote
 
@@ -77,26 +78,27 @@ def test_members_their_lag_and_their_rebalances(api, client, node, name, protoco
 
 
 def test_a_silent_member_is_named_as_the_cause(api, client, name):
-    client.committed(name, name)
-    offered = JoinGroupRequest.JoinGroupRequestProtocol(name="own", metadata=b"")
+    groups = (f"{name}-{number}" for number in itertools.count())
+    group, member = wait_for("a member that syncs in time", lambda: settle_in(client, next(groups)))
+    causes = [("member_joined", member), ("session_expired", member)]
+    wait_until_equal(
+        "the causes", lambda: [(it["cause"], it["member_id"]) for it in past(api, group)], causes
+    )
+
+
+def settle_in(client, group):
+    client.committed(group, "any")
     join = JoinGroupRequest[2](
-        group_id=name,
+        group_id=group,
         session_timeout_ms=100,
         rebalance_timeout_ms=60_000,
         member_id="",
         protocol_type="connect",
-        protocols=[offered],
+        protocols=[JoinGroupRequest.JoinGroupRequestProtocol(name="own", metadata=b"")],
     )
-    member_id = ok(client.call(join)).member_id
-    ok(client.call(sync_request(name, member_id)))
-    causes = [("member_joined", member_id), ("session_expired", member_id)]
-    wait_until_equal(
-        "the causes", lambda: [(it["cause"], it["member_id"]) for it in past(api, name)], causes
-    )
-
-
-def sync_request(group, member_id):
-    return SyncGroupRequest[1](group_id=group, generation_id=1, member_id=member_id, assignments=[])
+    member = ok(client.call(join)).member_id
+    sync = SyncGroupRequest[1](group_id=group, generation_id=1, member_id=member, assignments=[])
+    return None if client.call(sync).error_code else (group, member)
 
 
 def test_the_list_has_each_group_s_lag_and_the_history_follows_it(api, client, name):

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import confluent_kafka
 import pytest
 
-from harness.api import bytes_of
+from harness.api import Api, bytes_of
 from harness.batch import Codec, Record, batch, now_ms
-from harness.client import ok
+from harness.client import Client, ok
 from harness.wait import PATIENCE, wait_for
 
 
@@ -141,3 +141,35 @@ def test_a_bad_query_is_refused(api, client, name):
     assert "partitions 0 to 1" in api.refusal("GET", path, partitions="2").message
     for extreme in ["0.-9223372036854775808", "0.9223372036854775807", "0.t-1"]:
         assert values(api.get(path, cursor=extreme, direction="backward")) == []
+
+
+def test_paging_crosses_what_compaction_has_removed(api, client, name):
+    settings = {"cleanup.policy": "compact", "segment.ms": 1, "min.cleanable.dirty.ratio": 0}
+    client.create_topic(name, configs=settings)
+    ok(client.produce(name, batch(Record(b"kept", b"first"))))
+    ok(client.produce(name, batch(*[Record(b"old", b"busy")] * 5000)))
+
+    def is_compacted():
+        ok(client.produce(name, batch(Record(b"new", b"busy"))))
+        return b"old" not in client.values(name)
+
+    wait_for("compaction", is_compacted)
+    for direction in ["forward", "backward"]:
+        first, *rest = (bytes_of(it["value"]) for it in walk(api, name, direction, limit=2))
+        assert (first, set(rest)) == (b"kept", {b"new"})
+
+
+def test_reading_stops_at_damage_and_says_so(nodes):
+    node = nodes.start()
+    api, written = Api(node), batch(b"x" * 100)
+    with Client(node.address) as client:
+        client.create_topic("t")
+        for _ in range(5):
+            ok(client.produce("t", written))
+    with node.segments("t")[0].open("r+b") as segment:
+        segment.seek(3 * len(bytes(written)) - 10)
+        segment.write(b"!")
+    for direction, offsets in [("forward", [0, 1]), ("backward", [3, 4])]:
+        page = api.get("/topics/t/records", direction=direction)
+        assert [record["offset"] for record in page["records"]] == offsets
+        assert "offset 2 cannot be read" in page["unread"][0]["reason"]

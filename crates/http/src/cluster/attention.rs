@@ -91,7 +91,7 @@ impl Scene<'_> {
         );
         let is_silent = self.cluster.silent_nodes.contains(&id) && node.version.is_none();
         let silent = "does not answer, so its figures are missing. Check that it runs.";
-        let down = "is down. Start it again, or drain it if it is gone for good.";
+        let down = "is down. Start it again, or if it is gone for good, a new one with its id.";
         let damaged = "has found damaged data since it started. Its log names the files.";
         let draining = format!("is draining, with {} left.", count(node.replicas, "replica"));
         [

@@ -12,12 +12,14 @@ use carril_groups::Rebalancing;
 use carril_load::Backlog;
 use carril_metadata::OFFSETS_TOPIC;
 use carril_wire::{ErrorCode, Offset, Refusal};
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
 use crate::Broker;
+use crate::backoff::Backoff;
 use crate::peer::question::Question;
 pub(crate) use census::CountGroups;
 use census::Counted;
@@ -31,6 +33,7 @@ pub use reset::{Reset, ResetTo};
 
 /// A coordinator waits for the partitions' leaders, or for its own records to be committed.
 const COORDINATOR_PATIENCE: Duration = Duration::from_secs(6);
+const TAKEOVER_PATIENCE: Duration = Duration::from_secs(4);
 const SAMPLE_INTERVAL: Duration = Duration::from_secs(5);
 /// Stretches the interval, so that sampling takes a few thousandths of a core at most.
 const INTERVAL_PER_OFFSET: Duration = Duration::from_micros(400);
@@ -83,7 +86,7 @@ impl Broker {
             let (mut stirred_at, mut interval) = (Instant::now(), SAMPLE_INTERVAL);
             loop {
                 sleep(interval).await;
-                if futures_util::FutureExt::now_or_never(watch.stirred.notified()).is_some() {
+                if watch.stirred.notified().now_or_never().is_some() {
                     stirred_at = Instant::now();
                 }
                 let (census, offsets) = self.own_census().await;
@@ -101,8 +104,9 @@ impl Broker {
         self.group_watch.rebalances.lock().note(self.time_of_day(), group, event);
     }
 
-    /// Unlike a client's search for a coordinator, this does not create the offsets topic.
-    async fn ask_coordinator<T, Q: Question<Answer = Result<T, Refusal>>>(
+    /// Tries again for a moment while the group changes nodes. Unlike a client's search for a
+    /// coordinator, it does not create the offsets topic.
+    async fn ask_coordinator<T, Q: Question<Answer = Result<T, Refusal>> + Clone>(
         self: &Arc<Self>,
         group: &str,
         question: Q,
@@ -110,17 +114,22 @@ impl Broker {
         if self.view().image.topic_named(OFFSETS_TOPIC).is_none() {
             return Err(ErrorCode::GroupIdNotFound.into());
         }
-        let node = self.find_coordinator(group).await?;
-        self.ask_one(node, question, COORDINATOR_PATIENCE).await?.map_err(|refusal| {
-            match refusal.code {
-                ErrorCode::NotCoordinator
-                | ErrorCode::CoordinatorNotAvailable
-                | ErrorCode::CoordinatorLoadInProgress => Refusal::new(
-                    refusal.code,
-                    format!("node {node} is still taking the group over; try again"),
-                ),
-                _ => refusal,
+        let (deadline, mut backoff) = (Instant::now() + TAKEOVER_PATIENCE, Backoff::default());
+        loop {
+            let node = self.find_coordinator(group).await?;
+            match self.ask_one(node, question.clone(), COORDINATOR_PATIENCE).await? {
+                Err(refusal) if is_takeover(&refusal) && Instant::now() >= deadline => {
+                    let cause = format!("node {node} is still taking the group over; try again");
+                    return Err(Refusal::new(refusal.code, cause));
+                }
+                Err(refusal) if is_takeover(&refusal) => backoff.wait().await,
+                answer => return answer,
             }
-        })
+        }
     }
+}
+
+fn is_takeover(refusal: &Refusal) -> bool {
+    use ErrorCode::{CoordinatorLoadInProgress, CoordinatorNotAvailable, NotCoordinator};
+    matches!(refusal.code, NotCoordinator | CoordinatorNotAvailable | CoordinatorLoadInProgress)
 }

@@ -74,6 +74,11 @@ impl Scan<'_> {
         while page.reached > page.bounds.0 && scope.records > 0 && bytes < PAGE_BYTES {
             let low = Offset(page.reached.0.saturating_sub(length)).max(page.bounds.0);
             let (sieve, outcome) = self.sift(Sieve::new(scope, low..page.reached), allowance).await;
+            // The records after the damage are still of use.
+            if outcome.is_err() && length > 1 {
+                length /= 2;
+                continue;
+            }
             outcome?;
             if !sieve.offsets.is_empty() {
                 break;
