@@ -216,7 +216,7 @@ async fn serve<R: Handler>(
     let request = body.decode().map_err(|cause| malformed::<R>(&call.client_id, cause))?;
     let pacer = Pacer::of(&call);
     let admitted = match call.client.shared.enforces_acls {
-        true => access::admit(request, &call).await,
+        true => access::admit(request, &call).await?,
         false => Ok(request),
     };
     let mut answer = match admitted {
