@@ -198,8 +198,9 @@ def test_javas_producer_and_consumer_stay_within_their_quotas(node, admin, tools
     target = ("--bootstrap-server", node.address, "--topic", name)
     target += ("--command-property", f"client.id={name}")
     lines = f"{'x' * 10 * KB}\n" * 20
-    with taking_as_long_as(200 * KB, last=20 * KB):
+    with taking_as_long_as(200 * KB, last=10 * KB):
         tools.run("console-producer", *target, stdin=lines)
+        wait_for("every record", lambda: admin.end_offset(name) == 20)
     with taking_as_long_as(200 * KB, last=RATE // 4):
         where = ("--partition", 0, "--offset", 0, "--max-messages", 20)
         assert lines in tools.run("console-consumer", *target, *where)

@@ -163,7 +163,7 @@ fn a_long_request_is_paid_for_in_full() {
 fn invented_client_ids_are_no_way_round_a_users_quota() {
     let node = Node::with("alice", NONE, Produce, 100.0);
     let pauses = (0..1001).map(|id| node.pause_after("alice", &id.to_string(), Produce, 100));
-    assert_eq!((pauses.last(), node.ledger.stats().buckets), (Some(1000.0), 1));
+    assert_eq!((pauses.fold(0.0, f64::max), node.ledger.stats().buckets), (1000.0, 1));
 }
 
 #[test]
