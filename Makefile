@@ -3,18 +3,21 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
-.PHONY: help release run cluster deps build-tests test test-rust test-go test-clients test-image \
-	test-sim lint bench bench-skew bench-planner fuzz sim sim-rules faults skew test-upgrade compare-acls
+.PHONY: bench-console console-picture
+.PHONY: docs help release run cluster deps build-tests test test-rust test-go test-clients test-image \
+	test-sim lint bench bench-skew bench-planner fuzz sim sim-rules faults skew test-upgrade compare-acls compat
+.PHONY: static dist dashboard test-dist test-install test-migration
 
 PYTHON ?= python3
 # Tests mostly wait for timers and other processes, so they outnumber two cores.
 WORKERS ?= 3
 SIM_SEEDS ?= 10000
+export STATIC_BINARY ?= target/static/carril
 
 TOOLS := $(CURDIR)/.deps/venv/bin
 # A test that runs make must not inherit these flags for pytest.
 PYTEST := env -u MAKEFLAGS -u ARGS $(TOOLS)/pytest -c tests/pyproject.toml
-CLIENT_TESTS := $(addprefix tests/,api node cluster streams balance routes security examples)
+CLIENT_TESTS := $(addprefix tests/,api cli console node cluster streams balance routes security examples compat monitoring deploy)
 STREAMS_EXAMPLE := docs/examples/streams-joins
 QUIX_EXAMPLE := docs/examples/quix-joins
 
@@ -30,6 +33,18 @@ cluster: release ## Run three nodes on ports 9092 to 9094 until Ctrl-C
 release: ## Build target/release/carril
 	cargo build --locked --release -p carril
 
+# As docker/Dockerfile builds it.
+static: ## Build target/static/carril, which needs no library
+	cargo rustc --locked --release -p carril --bin carril -- -C target-feature=+crt-static
+	mkdir -p $(dir $(STATIC_BINARY))
+	strip -o $(STATIC_BINARY) target/release/carril
+
+dist: static ## Pack that binary, the docs and config into target/dist
+	packaging/tarball.sh $(STATIC_BINARY) target/dist
+
+dashboard: deps ## Write config/grafana/dashboard.json from its source
+	$(TOOLS)/python tests/monitoring/dashboard.py >config/grafana/dashboard.json
+
 test: test-rust test-sim test-go test-clients ## Run the unit tests, then real clients against the binary
 
 test-rust: build-tests ## Run the crates' tests
@@ -44,15 +59,28 @@ test-go: ## Run the benchmark's own tests
 test-clients: build-tests deps ## Run real clients and the examples against the binary; ARGS= passes flags to pytest
 	$(PYTEST) -n $(WORKERS) --dist worksteal $(CLIENT_TESTS) $(ARGS)
 
-test-image: deps ## As root: run the container image and the compose file with podman
+test-image: static deps ## As root: run the container image and the compose file with podman
 	tests/install-packages.sh podman runc iptables docker-compose
 	$(PYTEST) tests/image $(ARGS)
+
+test-dist: dist deps ## Run the tarball's binary outside the checkout
+	$(PYTEST) tests/dist/test_tarball.py $(ARGS)
+
+test-install: deps ## Run what `cargo install --git` makes of the last commit
+	$(PYTEST) tests/dist/test_cargo_install.py $(ARGS)
+
+test-migration: build-tests deps ## Follow docs/migrating.md from Apache Kafka to Carril, with MirrorMaker 2
+	tests/kafka/install.sh mirror-maker >/dev/null
+	$(PYTEST) tests/migration $(ARGS)
 
 test-upgrade: build-tests deps ## Upgrade a running cluster from the revision FROM= to this tree
 	TEST_OLD_BINARY="$$(tests/upgrade/build.sh "$(FROM)")" $(PYTEST) tests/upgrade $(ARGS)
 
 compare-acls: build-tests deps ## Check that Carril and Apache Kafka give the same codes under the same ACLs
 	tests/kafka/compare-acls.sh
+
+compat: release deps ## Run librdkafka's and franz-go's own tests on Carril and Apache Kafka; ARGS=-h lists the flags
+	TEST_BINARY="$${TEST_BINARY:-target/release/carril}" PYTHONPATH=tests $(TOOLS)/python -m compat $(ARGS)
 
 faults: build-tests deps ## Run the long fault tests on real processes
 	$(PYTEST) tests/faults $(ARGS)
@@ -78,6 +106,17 @@ bench-skew: release ## Run the cases of skewed load on Carril and Kafka, and plo
 bench-planner: ## Time the placement planner on 100 nodes and 100,000 partitions
 	cargo bench --locked -p carril-balancer
 
+bench-console: deps $(if $(TEST_BINARY),,release) ## Measure what each open page of the console costs a node
+	TEST_BINARY=$(or $(TEST_BINARY),target/release/carril) PYTHONPATH=tests \
+		$(TOOLS)/python -m console.cost $(ARGS)
+
+console-picture: build-tests deps ## Remake docs/images/console.png
+	tests/install-packages.sh fonts-inter fonts-jetbrains-mono
+	PYTHONPATH=tests $(TOOLS)/python -m console.picture
+
+docs: ## Write the manual's tables of APIs, settings and metrics from the code
+	UPDATE_EXPECT=1 cargo test --locked --workspace --exclude carril-sim generated_tables
+
 lint: deps ## Check formatting and lints in every language
 	cargo fmt --all --check
 	cargo fmt --manifest-path tests/fuzz/Cargo.toml --check
@@ -86,9 +125,11 @@ lint: deps ## Check formatting and lints in every language
 	cd tests && $(TOOLS)/ruff format --config pyproject.toml --check . ../docs/examples
 	cd tests && $(TOOLS)/mypy --exclude $(QUIX_EXAMPLE) . ../docs/examples
 	cd $(QUIX_EXAMPLE) && $(TOOLS)/mypy --strict --python-executable $(CURDIR)/.deps/venv-quix/bin/python .
+	tests/console/lint.sh
 	go -C tests/bench vet ./...
 	! gofmt -l tests/bench | grep .
-	shellcheck .ci/run $$(find config docs tests -name '*.sh' -not -path '*/target/*')
+	cc -O2 -Wall -Wextra -Werror -pthread -o /dev/null tests/bench/floor/*.c
+	shellcheck .ci/run $$(find config docs packaging tests -name '*.sh' -not -path '*/target/*')
 	"$$(tests/kafka/java-home.sh)/bin/javac" -Xlint:all,-path -Werror -proc:none \
 		-cp "$$(tests/kafka/install.sh)/*" -d .deps/java-lint tests/java/*.java
 	"$$(tests/kafka/java-home.sh)/bin/javac" -Xlint:all,-path -Werror -proc:none \
@@ -98,11 +139,19 @@ lint: deps ## Check formatting and lints in every language
 build-tests:
 	cargo build --locked --workspace --exclude carril-sim --all-targets
 
-deps: .deps/venv/installed .deps/venv-old/installed .deps/venv-quix/installed ## Install what the tests and linters need
-	tests/install-packages.sh kcat openssl strace shellcheck ip=iproute2 nft=nftables mvn=maven \
+deps: .deps/console/installed .deps/venv/installed .deps/venv-old/installed .deps/venv-quix/installed ## Install what the tests and linters need
+	tests/install-packages.sh chromium kcat openssl strace shellcheck ip=iproute2 nft=nftables mvn=maven \
 		javac=default-jdk-headless curl
+	tests/install-packages.sh systemd-analyze=systemd
+	tests/monitoring/install.sh >/dev/null
 	tests/kafka/install.sh >/dev/null
 	JAVA_HOME="$$(tests/kafka/java-home.sh)" $(STREAMS_EXAMPLE)/build.sh >/dev/null
+
+.deps/console/installed: tests/console/package.json tests/console/package-lock.json
+	tests/install-packages.sh npm
+	mkdir -p $(@D) && cp $^ $(@D)
+	npm ci --prefix $(@D) --ignore-scripts --no-audit --no-fund --silent
+	touch $@
 
 .deps/venv/installed: tests/requirements.txt
 .deps/venv-old/installed: tests/requirements-old.txt

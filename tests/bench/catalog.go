@@ -44,30 +44,30 @@ func catalog(opts options) []suite {
 func nodeSteps(s scale) []step {
 	volume := s.count(512 * mib)
 	return []step{
-		cold(startUp, figure{"start", "s to first Metadata", ratio(0.05)}),
+		cold(startUp, figure{"start", "s to first Metadata", ratio(0.02)}),
 		once(memoryPerNode, figure{"memory-idle", "anonymous MiB", ratio(0.06)}),
-		warm(s.produceCost(smallBatches(volume)), figure{"produce-16k", "CPU s/GiB", ratio(0.7)}),
-		warm(s.produceCost(largeBatches(volume)), figure{"produce-1m", "CPU s/GiB", ratio(0.8)}),
-		warm(s.produceCost(tinyRecords(volume/2)), figure{"produce-lz4", "CPU s/GiB", ratio(0.7)}),
-		warm(s.consumeCost(largeBatches(volume)), figure{"consume", "CPU s/GiB", ratio(1)}),
-		warm(s.requestCost(newSingles(s.count(60_000))), figure{"request", "CPU µs", ratio(0.5)}),
-		warm(s.latency(5000, 4*time.Second), figure{"p99", "ms end to end", ratio(0.7)}, figure{"p99.9", "ms end to end", target{}}),
-		once(memoryPerNode, figure{loadedMemory, "anonymous MiB", ratio(0.12)}),
-		cold(crashRecovery(largeBatches(4*volume)), figure{"crash", "s to first read", ratio(0.2)}),
+		warm(s.produceCost(smallBatches(volume)), figure{"produce-16k", "CPU s/GiB", ratioOrFloor(0.4)}),
+		warm(s.produceCost(largeBatches(volume)), figure{"produce-1m", "CPU s/GiB", ratioOrFloor(0.6)}),
+		warm(s.produceCost(tinyRecords(volume/2)), figure{"produce-lz4", "CPU s/GiB", ratioOrFloor(0.5)}),
+		warm(s.consumeCost(largeBatches(volume)), figure{"consume", "CPU s/GiB", ratioOrFloor(0.8)}),
+		warm(s.requestCost(newSingles(s.count(60_000))), figure{"request", "CPU µs", ratioOrFloor(0.3)}),
+		warm(s.latency(5000, 4*time.Second), figure{"p99", "ms end to end", ratioOrFloor(0.33)}, figure{"p99.9", "ms end to end", ratioOrFloor(0.33)}),
+		once(memoryPerNode, figure{loadedMemory, "anonymous MiB", ratio(0.05)}),
+		cold(crashRecovery(largeBatches(4*volume)), figure{"crash", "s to first read", ratio(0.05)}),
 	}
 }
 
 func clusterSteps(s scale) []step {
-	volume, goal := s.count(256*mib), ratio(0.6)
+	volume := s.count(256 * mib)
 	return []step{
 		once(memoryPerNode, figure{"memory-idle", "anonymous MiB/node", target{}}),
-		warm(s.produceCost(smallBatches(volume)), figure{"produce-16k", "CPU s/GiB", goal}),
-		warm(s.produceCost(largeBatches(volume)), figure{"produce-1m", "CPU s/GiB", goal}),
-		warm(s.produceCost(tinyRecords(volume/2)), figure{"produce-lz4", "CPU s/GiB", goal}),
-		warm(s.consumeCost(largeBatches(volume)), figure{"consume", "CPU s/GiB", goal}),
-		warm(s.requestCost(newSingles(s.count(12_000))), figure{"request", "CPU µs", goal}),
-		warm(s.latency(1000, 6*time.Second), figure{"p99", "ms end to end", goal}, figure{"p99.9", "ms end to end", target{}}),
-		once(memoryPerNode, figure{loadedMemory, "anonymous MiB/node", target{}}),
+		warm(s.produceCost(smallBatches(volume)), figure{"produce-16k", "CPU s/GiB", ratioOrFloor(0.33)}),
+		warm(s.produceCost(largeBatches(volume)), figure{"produce-1m", "CPU s/GiB", ratioOrFloor(0.6)}),
+		warm(s.produceCost(tinyRecords(volume/2)), figure{"produce-lz4", "CPU s/GiB", ratioOrFloor(0.5)}),
+		warm(s.consumeCost(largeBatches(volume)), figure{"consume", "CPU s/GiB", ratioOrFloor(0.8)}),
+		warm(s.requestCost(newSingles(s.count(12_000))), figure{"request", "CPU µs", ratioOrFloor(0.25)}),
+		warm(s.latency(1000, 6*time.Second), figure{"p99", "ms end to end", ratioOrFloor(0.33)}, figure{"p99.9", "ms end to end", ratioOrFloor(0.33)}),
+		once(memoryPerNode, figure{loadedMemory, "anonymous MiB/node", ratio(0.1)}),
 	}
 }
 

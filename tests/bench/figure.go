@@ -9,8 +9,12 @@ import (
 )
 
 const (
-	met    = "met"
-	missed = "MISSED"
+	met        = "met"
+	metAtFloor = "met at the floor"
+	missed     = "MISSED"
+
+	// Where a target lies below the floor, Carril may cost this many times the floor.
+	floorAllowance = 1.3
 )
 
 type figure struct {
@@ -31,7 +35,11 @@ type target struct {
 	Of      basis    `json:"of"`
 	AtMost  *float64 `json:"at_most,omitzero"`
 	AtLeast *float64 `json:"at_least,omitzero"`
+	// floored says that the floor is measured too, and stands in for a ratio that it misses itself.
+	floored bool
 }
+
+func ratioOrFloor(limit float64) target { return target{Of: ofRatio, AtMost: &limit, floored: true} }
 
 func ratio(limit float64) target   { return target{Of: ofRatio, AtMost: &limit} }
 func atMost(limit float64) target  { return target{Of: ofCarril, AtMost: &limit} }
@@ -72,35 +80,56 @@ func newSeries(readings []reading, summarize func([]float64) float64) *series {
 	return &series{reading: reading{Value: summarize(values), Wall: stats.Median(walls)}, Rounds: values}
 }
 
-// A comparison is Carril over Kafka, with the range that single rounds gave.
+// A comparison is one series over another, with the range that single rounds gave.
 type comparison struct {
 	Value float64 `json:"value"`
 	Low   float64 `json:"low"`
 	High  float64 `json:"high"`
 }
 
-// A row leaves out whatever needs a broker that did not run.
-type row struct {
-	Figure  string      `json:"figure"`
-	Unit    string      `json:"unit"`
-	Kafka   *series     `json:"kafka,omitzero"`
-	Carril  *series     `json:"carril,omitzero"`
-	Ratio   *comparison `json:"ratio,omitzero"`
-	Target  target      `json:"target,omitzero"`
-	Verdict string      `json:"verdict,omitzero"`
+// compare gives nil unless both ran.
+func compare(over, under *series) *comparison {
+	if over == nil || under == nil {
+		return nil
+	}
+	low, high := ratioSpread(over.Rounds, under.Rounds)
+	return &comparison{Value: over.Value / under.Value, Low: low, High: high}
 }
 
-func newRow(f figure, kafka, carril *series) row {
-	r := row{Figure: f.name, Unit: f.unit, Kafka: kafka, Carril: carril, Target: f.target}
-	if kafka != nil && carril != nil {
-		low, high := ratioSpread(carril.Rounds, kafka.Rounds)
-		r.Ratio = &comparison{Value: carril.Value / kafka.Value, Low: low, High: high}
+// A row leaves out whatever needs a broker that did not run.
+type row struct {
+	Figure string      `json:"figure"`
+	Unit   string      `json:"unit"`
+	Kafka  *series     `json:"kafka,omitzero"`
+	Carril *series     `json:"carril,omitzero"`
+	Ratio  *comparison `json:"ratio,omitzero"`
+	Floor  *series     `json:"floor,omitzero"`
+	// FloorRatio is the floor over Kafka, and OverFloor is Carril over the floor.
+	FloorRatio *comparison `json:"floor_ratio,omitzero"`
+	OverFloor  *comparison `json:"over_floor,omitzero"`
+	Target     target      `json:"target,omitzero"`
+	Verdict    string      `json:"verdict,omitzero"`
+}
+
+func newRow(f figure, kafka, carril, floor *series) row {
+	r := row{
+		Figure: f.name, Unit: f.unit, Kafka: kafka, Carril: carril, Floor: floor, Target: f.target,
+		Ratio: compare(carril, kafka), FloorRatio: compare(floor, kafka), OverFloor: compare(carril, floor),
 	}
 	switch {
 	case f.target.Of == ofRatio && r.Ratio != nil:
-		r.Verdict = f.target.judge(r.Ratio.Value)
+		r.Verdict = r.judgeRatio()
 	case f.target.Of == ofCarril && carril != nil:
 		r.Verdict = f.target.judge(carril.Value)
 	}
 	return r
+}
+
+func (r row) judgeRatio() string {
+	verdict := r.Target.judge(r.Ratio.Value)
+	belowFloor := r.Floor != nil && r.Target.judge(r.FloorRatio.Value) == missed
+	if verdict == missed && belowFloor && r.OverFloor.Value <= floorAllowance {
+		return metAtFloor
+	}
+	return verdict
 }

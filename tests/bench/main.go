@@ -1,5 +1,6 @@
 // Command bench runs Apache Kafka and Carril side by side on Linux, drives both with the same
-// client, and prints each figure with its ratio and target.
+// client, and prints each figure with its ratio and target. The program in floor/ runs beside them
+// wherever a target may lie below what any broker must spend.
 //
 //	go run -C tests/bench . -suite node
 //	go run -C tests/bench . -suite node -brokers carril -only produce-16k -rounds 1

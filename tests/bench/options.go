@@ -38,7 +38,7 @@ func parseOptions(args []string) (options, error) {
 
 func (o *options) flagSet() *flag.FlagSet {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	o.Register(flags)
+	o.Register(flags, rig.KafkaName, rig.CarrilName, rig.FloorName)
 	flags.Func("suite", "comma `list` of node, cluster, failover, security, steady, metering, exactly-once, route (default node,cluster,failover,security)", rig.CommaList(&o.suites))
 	flags.Func("only", "comma `list` of figures, named as in the table (default all)", rig.CommaList(&o.only))
 	flags.IntVar(&o.rounds, "rounds", 0, "measured rounds per figure (default 3; failover 1)")

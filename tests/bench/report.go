@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 )
@@ -28,19 +29,29 @@ func (r report) print(to io.Writer) error {
 	}
 	table := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "\n%s (nodes: %d, %.0f s)\n", r.Suite, r.Nodes, r.Seconds)
-	fmt.Fprintf(table, "figure\tunit\t%s\tCarril\tratio (spread)\twall s %[1]s/Carril\ttarget\tverdict\n", r.Against)
+	floored := slices.ContainsFunc(r.Rows, func(r row) bool { return r.Floor != nil })
+	floorHeads := ""
+	if floored {
+		floorHeads = "Floor\tfloor/" + r.Against + "\tCarril/floor\t"
+	}
+	fmt.Fprintf(table, "figure\tunit\t%s\tCarril\tratio (spread)\t%swall s %[1]s/Carril\ttarget\tverdict\n", r.Against, floorHeads)
 	for _, row := range r.Rows {
-		fmt.Fprintln(table, strings.Join(row.cells(), "\t"))
+		var floorCells []string
+		if floored {
+			floorCells = []string{row.Floor.valueText(), row.FloorRatio.text(), row.OverFloor.text()}
+		}
+		fmt.Fprintln(table, strings.Join(row.cells(floorCells), "\t"))
 	}
 	fmt.Fprintln(table)
 	return table.Flush()
 }
 
-func (r row) cells() []string {
-	return []string{
-		r.Figure, r.Unit, r.Kafka.valueText(), r.Carril.valueText(), r.Ratio.text(),
-		r.Kafka.wallText() + " / " + r.Carril.wallText(), r.Target.String(), cmp.Or(r.Verdict, absent),
-	}
+func (r row) cells(floorCells []string) []string {
+	return slices.Concat(
+		[]string{r.Figure, r.Unit, r.Kafka.valueText(), r.Carril.valueText(), r.Ratio.text()},
+		floorCells,
+		[]string{r.Kafka.wallText() + " / " + r.Carril.wallText(), r.Target.String(), cmp.Or(r.Verdict, absent)},
+	)
 }
 
 func (s *series) valueText() string {

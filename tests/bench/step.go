@@ -57,8 +57,18 @@ func newStep(r regime, m measurement, figures []figure) step {
 	return step{regime: r, measure: m, figures: figures, summarize: stats.Median, limit: longestRound}
 }
 
+// floored tells whether the floor runs this step too.
+func (s step) floored() bool {
+	return slices.ContainsFunc(s.figures, func(f figure) bool { return f.target.floored })
+}
+
+func isFloor(b rig.Broker) bool { return b.Name() == rig.FloorName }
+
 // run alternates between the clusters, because a machine's speed drifts within minutes.
 func (s step) run(ctx context.Context, clusters []*cluster, rounds int) ([]row, error) {
+	if !s.floored() {
+		clusters = slices.DeleteFunc(slices.Clone(clusters), func(c *cluster) bool { return isFloor(c.Broker) })
+	}
 	for _, c := range clusters {
 		if err := s.warmUp(ctx, c); err != nil {
 			return nil, err
@@ -80,7 +90,7 @@ func (s step) run(ctx context.Context, clusters []*cluster, rounds int) ([]row, 
 	return s.rows(results), nil
 }
 
-// warmUp drops Kafka's rounds until the figure is flat. Carril is compiled ahead and gets none.
+// warmUp drops Kafka's rounds until the figure is flat. The others are compiled ahead and get none.
 func (s step) warmUp(ctx context.Context, c *cluster) error {
 	if s.regime != warmedRounds || c.Broker.Name() != rig.KafkaName {
 		return nil
@@ -130,7 +140,7 @@ func (s step) rows(results map[string][][]reading) []row {
 	var rows []row
 	for i, f := range s.figures {
 		other := slices.Concat(results[rig.KafkaName], results[rig.BaselineName])
-		rows = append(rows, newRow(f, s.series(other, i), s.series(results[rig.CarrilName], i)))
+		rows = append(rows, newRow(f, s.series(other, i), s.series(results[rig.CarrilName], i), s.series(results[rig.FloorName], i)))
 	}
 	return rows
 }

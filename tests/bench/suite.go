@@ -116,6 +116,9 @@ func (s suite) layOut(brokers []rig.Broker, dir string, abort context.CancelCaus
 	if i := slices.IndexFunc(brokers, func(b rig.Broker) bool { return b.Name() == s.onlyFor }); i >= 0 {
 		brokers = brokers[i : i+1]
 	}
+	if !slices.ContainsFunc(s.steps, step.floored) {
+		brokers = slices.DeleteFunc(slices.Clone(brokers), isFloor)
+	}
 	ports := rig.NewPortPicker()
 	var clusters []*cluster
 	for _, b := range brokers {

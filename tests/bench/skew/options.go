@@ -37,7 +37,7 @@ func parseOptions(args []string) (options, error) {
 func (o *options) flagSet() *flag.FlagSet {
 	const relative = "; a relative `path` starts at the repository root"
 	flags := flag.NewFlagSet("skew", flag.ExitOnError)
-	o.Register(flags)
+	o.Register(flags, rig.KafkaName, rig.CarrilName)
 	flags.Func("cases", "comma `list` of "+strings.Join(caseNames(), ", ")+" (default all)", rig.CommaList(&o.cases))
 	flags.StringVar(&o.jsonFile, "json", "", "write the figures and curves to this file"+relative)
 	flags.StringVar(&o.plotDir, "plots", "", "write the charts to this directory"+relative)

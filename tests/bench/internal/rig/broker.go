@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"os/exec"
 	"slices"
+	"strings"
 	"time"
 )
 
 const (
 	KafkaName  = "kafka"
 	CarrilName = "carril"
+	// FloorName is that of a program that only moves the same bytes between sockets and files.
+	FloorName = "floor"
 	// BaselineName is that of another build of Carril, which takes Kafka's place.
 	BaselineName = "baseline"
 )
@@ -43,14 +46,17 @@ func (opts Options) FindBrokers(ctx context.Context) ([]Broker, error) {
 }
 
 func findBroker(ctx context.Context, name string, opts Options) (Broker, error) {
+	if !slices.Contains(opts.offered, name) {
+		return nil, fmt.Errorf("unknown broker %q; choose from %s", name, strings.Join(opts.offered, ", "))
+	}
 	switch name {
 	case KafkaName:
 		if opts.baseline != "" {
 			return findCarril(BaselineName, opts.baseline, nil)
 		}
 		return opts.findKafka(ctx)
-	case CarrilName:
-		return findCarril(CarrilName, opts.carril, opts.settings)
+	case FloorName:
+		return opts.buildFloor(ctx)
 	}
-	return nil, fmt.Errorf("unknown broker %q; choose from %s, %s", name, KafkaName, CarrilName)
+	return findCarril(CarrilName, opts.carril, opts.settings)
 }

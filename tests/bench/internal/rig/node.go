@@ -3,6 +3,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log"
@@ -48,7 +49,7 @@ func (n *Node) start(cmd *exec.Cmd, abort context.CancelCauseFunc) error {
 		return err
 	}
 	defer output.Close()
-	cmd.Dir, cmd.Stdout, cmd.Stderr = n.Dir, output, output
+	cmd.Dir, cmd.Stdout, cmd.Stderr = cmp.Or(cmd.Dir, n.Dir), output, output
 	// Ctrl-C reaches only the benchmark, which cleans up; if that is killed, its brokers go with it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	started := time.Now()

@@ -13,16 +13,17 @@ import (
 // Options say which brokers run, and how.
 type Options struct {
 	root     string
+	offered  []string
 	brokers  []string
 	carril   string
 	baseline string
 	settings []string
 }
 
-// Register adds -brokers, -carril, -baseline and -set.
-func (o *Options) Register(flags *flag.FlagSet) {
-	o.brokers = []string{KafkaName, CarrilName}
-	flags.Func("brokers", "comma `list` of kafka, carril (default both)", CommaList(&o.brokers))
+// Register adds -brokers, -carril, -baseline and -set. The given brokers all run by default.
+func (o *Options) Register(flags *flag.FlagSet, brokers ...string) {
+	o.offered, o.brokers = brokers, brokers
+	flags.Func("brokers", "comma `list` of "+strings.Join(brokers, ", ")+" (default all)", CommaList(&o.brokers))
 	flags.StringVar(&o.carril, "carril", "target/release/carril", "Carril's binary; a relative `path` starts at the repository root")
 	flags.StringVar(&o.baseline, "baseline", "", "`path` of another build of Carril, to run in Kafka's place with default settings")
 	flags.Func("set", "`NAME=VALUE` setting for Carril (repeatable)", o.addSetting)
