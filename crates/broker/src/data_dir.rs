@@ -46,11 +46,19 @@ impl DataDir {
     /// `None` for a directory that no node has used.
     pub fn read_identity(&self, node: NodeId) -> Result<Option<Identity>, StartError> {
         self.disk.create_dir(&self.path).naming("create", &self.path)?;
-        let path = self.path.join(IDENTITY);
-        let Some(bytes) = read_file(&*self.disk, &path)? else {
+        let Some(identity) = self.stored_identity()? else {
             return self.check_unused().and_then(|()| Ok(self.sync_parents()?)).map(|()| None);
         };
-        let identity = Identity::parse(&String::from_utf8_lossy(&bytes), &path)?;
+        self.check_owner(identity, node).map(|()| Some(identity))
+    }
+
+    pub fn stored_identity(&self) -> Result<Option<Identity>, StartError> {
+        let path = self.path.join(IDENTITY);
+        let bytes = read_file(&*self.disk, &path)?;
+        bytes.map(|bytes| Identity::parse(&String::from_utf8_lossy(&bytes), &path)).transpose()
+    }
+
+    pub fn check_owner(&self, identity: Identity, node: NodeId) -> Result<(), StartError> {
         if identity.node != node {
             return Err(StartError::OtherNode {
                 path: self.path.clone(),
@@ -58,7 +66,7 @@ impl DataDir {
                 node,
             });
         }
-        Ok(Some(identity))
+        Ok(())
     }
 
     pub async fn write_identity(&self, identity: Identity) -> Result<(), DiskError> {
@@ -93,7 +101,7 @@ impl DataDir {
     }
 
     /// Folders that look like a broker's would be set aside, and they may be someone else's.
-    fn check_unused(&self) -> Result<(), StartError> {
+    pub fn check_unused(&self) -> Result<(), StartError> {
         let is_partition =
             |name: &str| name.rsplit_once('-').is_some_and(|(_, n)| u32::from_str(n).is_ok());
         let entries = self.disk.list(&self.path).naming("list", &self.path)?;

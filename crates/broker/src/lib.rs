@@ -25,6 +25,7 @@ pub mod inspect;
 mod latest;
 mod load;
 mod machine;
+pub mod offline;
 mod peer;
 mod producer_ids;
 mod push;

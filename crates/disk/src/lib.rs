@@ -15,7 +15,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 pub use memory::MemoryDisk;
-pub use os::{Origin, OsDisk};
+pub use os::{Origin, OsDisk, ReadOnlyDisk};
 
 /// Work that may block.
 pub type Job = Box<dyn FnOnce() + Send>;

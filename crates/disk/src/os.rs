@@ -2,6 +2,7 @@
 
 mod mapping;
 mod origins;
+mod read_only;
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, IoSlice};
@@ -15,6 +16,7 @@ use tokio::runtime::Handle;
 use crate::{Disk, Entry, File, Job, Mapping, Space};
 use mapping::OsMapping;
 pub use origins::Origin;
+pub use read_only::ReadOnlyDisk;
 
 /// The real file system.
 #[derive(Clone, Debug)]
@@ -43,12 +45,7 @@ impl Disk for OsDisk {
     }
 
     fn list(&self, dir: &Path) -> io::Result<Vec<Entry>> {
-        let mut entries = Vec::new();
-        for entry in fs::read_dir(dir)? {
-            entries.extend(describe(&entry?)?);
-        }
-        entries.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(entries)
+        list(dir)
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
@@ -70,12 +67,7 @@ impl Disk for OsDisk {
     }
 
     fn space(&self, path: &Path) -> io::Result<Space> {
-        let volume = rustix::fs::statvfs(path)?;
-        Ok(Space {
-            total: volume.f_blocks.saturating_mul(volume.f_frsize),
-            usable: volume.f_bavail.saturating_mul(volume.f_frsize),
-            used: volume.f_blocks.saturating_sub(volume.f_bfree).saturating_mul(volume.f_frsize),
-        })
+        space(path)
     }
 
     fn offload(&self, job: Job) {
@@ -87,6 +79,24 @@ fn read_write() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.read(true).write(true);
     options
+}
+
+fn space(path: &Path) -> io::Result<Space> {
+    let volume = rustix::fs::statvfs(path)?;
+    Ok(Space {
+        total: volume.f_blocks.saturating_mul(volume.f_frsize),
+        usable: volume.f_bavail.saturating_mul(volume.f_frsize),
+        used: volume.f_blocks.saturating_sub(volume.f_bfree).saturating_mul(volume.f_frsize),
+    })
+}
+
+fn list(dir: &Path) -> io::Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(dir)? {
+        entries.extend(describe(&entry?)?);
+    }
+    entries.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(entries)
 }
 
 /// `None` for a name that vanished during the listing. Links are followed.

@@ -32,7 +32,8 @@ pub use aborts::Aborted;
 pub use compaction::{Compaction, Slice, Turn};
 pub use error::{AppendError, LogError};
 pub use log::{
-    Appended, Backlog, CompactionPolicy, Expired, Log, LogConfig, Pass, ProducerState, Recovery,
+    Appended, Backlog, CompactionPolicy, Expired, Flaw, Harm, Log, LogConfig, Pass, ProducerState,
+    Recovery, Verified,
 };
 pub use producers::MAX_PRODUCERS;
 pub use read::{Chunk, FirstBatch, Reader};

@@ -10,6 +10,7 @@ mod reading;
 mod retention;
 mod transactions;
 mod truncate;
+mod verify;
 
 use std::sync::Arc;
 
@@ -30,6 +31,7 @@ pub use compacting::Pass;
 pub use open::Recovery;
 pub use transactions::ProducerState;
 use truncate::Disposal;
+pub use verify::{Flaw, Harm, Verified};
 
 /// Kafka's tools cannot read a larger segment.
 const MAX_SEGMENT_BYTES: u64 = i32::MAX as u64;

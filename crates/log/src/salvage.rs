@@ -40,7 +40,7 @@ fn pass_intact(walk: &mut Walk<'_>) -> Result<Range<Mark>, Stop> {
 }
 
 /// The border of the first intact batch after the flawed one at which the walk stands.
-fn next_intact(walk: &mut Walk<'_>, end: Offset) -> Result<Option<Mark>, Stop> {
+pub(crate) fn next_intact(walk: &mut Walk<'_>, end: Offset) -> Result<Option<Mark>, Stop> {
     let flawed = walk.at;
     // A record's value may itself look like a batch, so the flawed batch's length is tried first.
     if let Some(header) = unless_flawed(walk.header_at(flawed.position))? {

@@ -74,15 +74,22 @@ impl Store {
 
     /// Lists the partitions' folders, and finishes the removals that a crash interrupted.
     pub fn scan(&self) -> Result<Vec<Found>, LogError> {
+        for entry in self.list(&self.0.root)?.iter().filter(|it| it.is_dir && is_deleted(&it.name))
+        {
+            remove_if_present(self.disk(), &self.0.root.join(&entry.name))?;
+        }
+        Ok(self.survey()?.into_iter().map(|(found, _)| found).collect())
+    }
+
+    /// Lists the partitions' folders, each with the size of its files, and changes nothing.
+    pub fn survey(&self) -> Result<Vec<(Found, u64)>, LogError> {
         let mut found = Vec::new();
         for entry in self.list(&self.0.root)?.into_iter().filter(|entry| entry.is_dir) {
-            let path = self.0.root.join(&entry.name);
-            if let Some((topic, index)) = parse_folder_name(&entry.name) {
-                let topic_id = topic_id(&self.list(&path)?);
-                found.push(Found { topic: topic.to_owned(), index, topic_id, folder: entry.name });
-            } else if is_deleted(&entry.name) {
-                remove_if_present(self.disk(), &path)?;
-            }
+            let Some((topic, index)) = parse_folder_name(&entry.name) else { continue };
+            let files = self.list(&self.0.root.join(&entry.name))?;
+            let (topic, topic_id) = (topic.to_owned(), topic_id(&files));
+            let size = files.iter().map(|file| file.size).sum();
+            found.push((Found { topic, index, topic_id, folder: entry.name }, size));
         }
         Ok(found)
     }

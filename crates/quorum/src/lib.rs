@@ -32,6 +32,7 @@ pub use interface::{
 };
 pub use quorum::Quorum;
 pub use status::{Leadership, Progress, Status};
+pub use store::{Verified, verify};
 
 #[cfg(test)]
 mod tests;

@@ -25,7 +25,7 @@ pub(crate) struct Swapped {
 }
 
 impl Swapped {
-    pub(super) fn draft_path(self, folder: &Folder) -> PathBuf {
+    pub(crate) fn draft_path(self, folder: &Folder) -> PathBuf {
         folder.path.join(format!("{}{DRAFT_SUFFIX}", self.serial))
     }
 

@@ -31,7 +31,7 @@ pub struct Recovery {
 }
 
 /// The size of each segment's file.
-type Sizes = BTreeMap<Offset, usize>;
+pub(super) type Sizes = BTreeMap<Offset, usize>;
 
 impl Log {
     /// Opens the log of a partition of `topic`, creating it if it is missing. Blocks.
@@ -70,7 +70,7 @@ impl Log {
         Ok((log, recovery))
     }
 
-    fn resume(
+    pub(super) fn resume(
         folder: Arc<Folder>,
         checkpoint: Checkpoint,
         sizes: &Sizes,
@@ -125,14 +125,20 @@ impl Log {
         recovery.scanned_bytes = self.size() - known;
         let Extent { base, size, end, .. } = self.active().extent;
         let file_size = sizes.get(&base).copied().unwrap_or(0);
-        let later = sizes.range(end.max(Offset(base.0 + 1))..).map(|(_, size)| size);
-        recovery.torn_bytes =
-            (file_size.saturating_sub(size) + later.clone().sum::<usize>()) as u64;
+        let later = sizes.range(end.max(Offset(base.0 + 1))..);
+        recovery.torn_bytes = self.torn_bytes(sizes);
         if recovery.torn_bytes > 0 {
             self.keep_torn_bytes(file_size, recovery.torn_bytes)?;
         }
         let is_clean = file_size == size && later.count() == 0 && !has_gap;
         if is_clean { Ok(()) } else { self.cut_tail() }
+    }
+
+    /// What the files hold past the log's end.
+    pub(super) fn torn_bytes(&self, sizes: &Sizes) -> u64 {
+        let Extent { base, size, end, .. } = self.active().extent;
+        let later = sizes.range(end.max(Offset(base.0 + 1))..).map(|(_, size)| size);
+        (sizes.get(&base).map_or(0, |file| file.saturating_sub(size)) + later.sum::<usize>()) as u64
     }
 
     /// Files of trimmed or merged segments, or of a salvage that never took effect.
@@ -149,7 +155,7 @@ impl Log {
 
     /// Takes in the batches past the recovery point up to the first that is bad or out of place.
     /// Returns whether it crossed a gap, which only the loss of a synced file can explain.
-    fn scan_segments(&mut self, sizes: &Sizes) -> Result<bool, LogError> {
+    pub(super) fn scan_segments(&mut self, sizes: &Sizes) -> Result<bool, LogError> {
         let mut has_gap = false;
         loop {
             let Extent { base, size, end, .. } = self.active().extent;
@@ -207,7 +213,7 @@ impl Log {
     }
 }
 
-fn of_kind(entries: &[Entry], wanted: Kind) -> impl Iterator<Item = (Offset, usize)> {
+pub(super) fn of_kind(entries: &[Entry], wanted: Kind) -> impl Iterator<Item = (Offset, usize)> {
     entries.iter().filter(|entry| !entry.is_dir).filter_map(move |entry| {
         let (base, kind) = Kind::parse(&entry.name)?;
         (kind == wanted).then_some((base, entry.size as usize))
@@ -215,7 +221,7 @@ fn of_kind(entries: &[Entry], wanted: Kind) -> impl Iterator<Item = (Offset, usi
 }
 
 /// The newest checkpoint, and the start that is durable even if a crash has left that unsynced.
-fn newest_checkpoint(
+pub(super) fn newest_checkpoint(
     folder: &Arc<Folder>,
     entries: &[Entry],
 ) -> Result<(Checkpoint, Offset), LogError> {
@@ -243,7 +249,7 @@ fn checkpoint_before(folder: &Arc<Folder>, start: Offset) -> Result<Checkpoint, 
 }
 
 /// On a full disk, the segments before `first` may have been deleted ahead of their checkpoint.
-fn finish_trim(
+pub(super) fn finish_trim(
     folder: &Arc<Folder>,
     checkpoint: &mut Checkpoint,
     first: Offset,

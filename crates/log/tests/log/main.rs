@@ -13,3 +13,4 @@ mod rig;
 mod store;
 mod transactions;
 mod truncation;
+mod verifying;

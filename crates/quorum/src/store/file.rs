@@ -183,6 +183,11 @@ impl<'a> Scan<'a> {
         }
         Ok(Self { contents, bytes, synced, end, next_mark })
     }
+
+    /// Where the frames end, if more than zeros follows them.
+    pub fn torn_from(&self) -> Option<usize> {
+        self.bytes[self.end..].iter().any(|&byte| byte != 0).then_some(self.end)
+    }
 }
 
 fn read_mark(bytes: &[u8], slot: usize) -> Result<usize, Flaw> {

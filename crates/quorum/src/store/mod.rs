@@ -11,6 +11,7 @@ mod file;
 mod recovery;
 mod room;
 mod snapshot;
+mod verify;
 mod writer;
 
 use std::io::ErrorKind;
@@ -26,6 +27,7 @@ use self::contents::{Contents, Record};
 use self::file::LogFile;
 use self::recovery::Recovered;
 use self::room::Room;
+pub use self::verify::{Verified, verify};
 use self::writer::Batch;
 use crate::format::Position;
 use crate::raft::Snapshot;

@@ -13,6 +13,9 @@ use crate::envelope::{Flaw, unseal};
 use crate::format::{Image, Position};
 use crate::raft::Snapshot;
 
+pub(super) const LOG_LOST: &str = "it is missing, although there is a snapshot";
+pub(super) const SNAPSHOT_LOST: &str = "it is missing, or ends before the log begins";
+
 pub(super) struct Recovered {
     pub file: LogFile,
     pub contents: Contents,
@@ -27,13 +30,13 @@ pub(super) fn recover(disk: Arc<dyn Disk>, dir: &Path) -> Result<Recovered, Open
     let Some(bytes) = read_file(&*disk, &log_path)? else {
         return match snapshot {
             None => start_blank(disk, dir),
-            Some(_) => Err(damaged(&log_path, "it is missing, although there is a snapshot")),
+            Some(_) => Err(damaged(&log_path, LOG_LOST)),
         };
     };
     let scan = Scan::of(&bytes, &log_path)?;
     let covered = snapshot.as_ref().and_then(|it| it.meta.last_log_id).map(Position::from);
     if covered < scan.contents.purged {
-        return Err(damaged(&snapshot_path, "it is missing, or ends before the log begins"));
+        return Err(damaged(&snapshot_path, SNAPSHOT_LOST));
     }
     // The last run may have ended between renaming a file and syncing the folder.
     disk.sync_dir(dir).naming("sync", dir)?;
@@ -55,7 +58,7 @@ fn read_snapshot(disk: &dyn Disk, path: &Path) -> Result<Option<Snapshot>, OpenE
 }
 
 /// A crash can fall between saving a leader's snapshot and dropping the log that it supersedes.
-fn repairs(contents: &Contents, covered: Option<Position>) -> Vec<Record> {
+pub(super) fn repairs(contents: &Contents, covered: Option<Position>) -> Vec<Record> {
     match covered {
         Some(last) if covered != contents.purged && !contents.holds(last) => {
             vec![Record::Truncate(last.index), Record::Purge(last)]
