@@ -26,6 +26,16 @@ pub fn stretch(
     salt: &[u8],
     iterations: u32,
 ) -> Credential {
+    let salted = salted(mechanism, password, salt, iterations);
+    credential_from_salted(mechanism, salt, iterations, &salted)
+}
+
+pub(super) fn salted(
+    mechanism: ScramMechanism,
+    password: &str,
+    salt: &[u8],
+    iterations: u32,
+) -> Vec<u8> {
     let algorithm = match mechanism {
         ScramMechanism::Sha256 => pbkdf2::PBKDF2_HMAC_SHA256,
         ScramMechanism::Sha512 => pbkdf2::PBKDF2_HMAC_SHA512,
@@ -33,7 +43,7 @@ pub fn stretch(
     let mut salted = vec![0; key_bytes(mechanism)];
     let rounds = NonZero::new(iterations).unwrap_or(NonZero::<u32>::MIN);
     pbkdf2::derive(algorithm, rounds, salt, password.as_bytes(), &mut salted);
-    credential_from_salted(mechanism, salt, iterations, &salted)
+    salted
 }
 
 /// From a password that the client has stretched, as AlterUserScramCredentials sends it.

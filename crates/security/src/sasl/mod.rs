@@ -1,4 +1,4 @@
-//! The server's side of PLAIN, SCRAM and OAUTHBEARER.
+//! The server's side of PLAIN, SCRAM and OAUTHBEARER, and the client's of SCRAM.
 //!
 //! Each mechanism is a parser and a check. Whoever drives them supplies the stored credentials, the
 //! signing keys and the time, and decides on which thread a password is stretched.
@@ -11,6 +11,7 @@ mod gs2;
 mod jwks;
 mod jwt;
 mod plain;
+mod proof;
 mod remembered;
 mod scram;
 
@@ -25,6 +26,7 @@ pub use denial::{Cause, Denial, Outage, Text};
 pub use jwks::{KeySet, KeySetError};
 pub use jwt::{TokenFault, TokenRules};
 pub use plain::Plain;
+pub use proof::{ScramClient, ScramProof};
 pub use remembered::Remembered;
 pub use scram::{ScramChallenge, ScramOpening};
 

@@ -5,6 +5,7 @@
 
 mod head;
 pub(crate) mod reader;
+mod replies;
 mod requests;
 mod shape;
 #[cfg(test)]
@@ -18,6 +19,7 @@ use bytes::Bytes;
 use kafka_protocol::protocol::Request;
 
 pub use head::RequestHead;
+pub use replies::{Askable, decode_reply};
 pub use requests::{RequestVisitor, for_each_request};
 use shape::Field;
 use walk::{Tally, Walk};

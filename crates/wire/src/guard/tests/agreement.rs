@@ -5,6 +5,7 @@ use std::any::type_name;
 use fastrand::Rng;
 
 use super::*;
+use crate::guard::replies::{ReplyVisitor, for_each_reply};
 use crate::guard::shape::Kind;
 
 const SAMPLES: usize = 40;
@@ -181,4 +182,28 @@ fn a_damaged_request_is_refused_or_decodes_within_the_estimate() {
     let mut mutants = Mutants { rng: Rng::with_seed(1), decoded: 0, refused: 0 };
     for_each_request(&mut mutants);
     assert!(mutants.decoded > 10_000 && mutants.refused > 10_000);
+}
+
+#[test]
+fn a_reply_is_read_as_its_shape_says_and_a_damaged_one_allocates_little() {
+    use kafka_protocol::protocol::Encodable;
+
+    struct Replies(Rng);
+    impl ReplyVisitor for Replies {
+        fn visit<R: Askable>(&mut self) {
+            for _ in 0..SAMPLES {
+                let (rng, version, encoding) = (&mut self.0, R::VERSION, Encoding::Classic);
+                let mut author = Author { rng, version, encoding, bytes: Vec::new() };
+                author.structure(R::REPLY);
+                let (body, mut again) = (Bytes::from(author.bytes), Vec::new());
+                decode_reply::<R>(body.clone()).unwrap().encode(&mut again, version).unwrap();
+                assert_eq!(body, again, "{}", type_name::<R>());
+                for _ in 0..MUTANTS_PER_SAMPLE {
+                    let mutant = mutated(&mut self.0, &body);
+                    assert!(measure(|| _ = decode_reply::<R>(mutant)).bytes_max < 1 << 20);
+                }
+            }
+        }
+    }
+    for_each_reply(&mut Replies(Rng::with_seed(2)));
 }
