@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use carril_broker::Broker;
+use carril_metadata::settings::Settings;
 use carril_tls::Connector;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -19,6 +20,8 @@ use percent_encoding::percent_decode_str;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::runtime::Handle;
+
+use crate::config::encoding;
 
 const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 const TOO_LARGE: &str = "it is larger than 1 MiB";
@@ -36,9 +39,7 @@ enum Source {
 /// the node from starting.
 pub fn keep_fresh(broker: &Arc<Broker>, thread: &Handle) -> Result<(), String> {
     let settings = broker.view().settings.clone();
-    let Some(url) = &settings.security.jwks_endpoint_url else { return Ok(()) };
-    let source = Source::parse(url, settings.security.jwks_truststore.as_deref())
-        .map_err(|cause| format!("cannot use sasl.oauthbearer.jwks.endpoint.url: {cause}"))?;
+    let Some(source) = Source::of(&settings)? else { return Ok(()) };
     let (name, period) = (source.name(), source.period(settings.security.jwks_endpoint_refresh));
     if matches!(&source, Source::Web(uri, None) if !is_loopback(host_of(uri))) {
         tracing::warn!(
@@ -54,7 +55,19 @@ pub fn keep_fresh(broker: &Arc<Broker>, thread: &Handle) -> Result<(), String> {
     Ok(())
 }
 
+/// Fails where [`keep_fresh`] would, and fetches nothing.
+pub fn check(settings: &Settings) -> Result<(), String> {
+    Source::of(settings).map(drop)
+}
+
 impl Source {
+    fn of(Settings { security, .. }: &Settings) -> Result<Option<Self>, String> {
+        let Some(url) = &security.jwks_endpoint_url else { return Ok(None) };
+        Self::parse(url, security.jwks_truststore.as_deref())
+            .map(Some)
+            .map_err(|cause| format!("cannot use sasl.oauthbearer.jwks.endpoint.url: {cause}"))
+    }
+
     fn parse(url: &str, roots: Option<&Path>) -> Result<Self, Failure> {
         if let Some(path) = url.strip_prefix("file:") {
             let path = path.strip_prefix("//").unwrap_or(path);
@@ -117,10 +130,9 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
     let mut document = Vec::new();
     File::open(path)?.take(MAX_DOCUMENT_BYTES as u64 + 1).read_to_end(&mut document)?;
     if document.len() > MAX_DOCUMENT_BYTES {
-        Err(io::Error::other(TOO_LARGE))
-    } else {
-        Ok(document)
+        return Err(io::Error::other(TOO_LARGE));
     }
+    Ok(encoding::decode(&document).map_or(document, String::into_bytes))
 }
 
 /// The connection is driven here, so that it ends when the load is given up.

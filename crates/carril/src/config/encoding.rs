@@ -5,7 +5,7 @@ use std::char::{REPLACEMENT_CHARACTER, decode_utf16};
 /// Reads UTF-8, or UTF-16 with a byte-order mark, and ends every line with a line feed. Bytes that
 /// cannot be decoded become replacement characters, since they do no harm in a comment. `None`
 /// means that this is not text in either encoding.
-pub(super) fn decode(bytes: &[u8]) -> Option<String> {
+pub(crate) fn decode(bytes: &[u8]) -> Option<String> {
     let text = match bytes {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,

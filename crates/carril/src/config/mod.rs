@@ -2,7 +2,7 @@
 
 mod consistency;
 mod document;
-mod encoding;
+pub(crate) mod encoding;
 mod error;
 mod file;
 mod flags;

@@ -13,11 +13,12 @@ const ADMIN_PASSWORD: &str = "carril.admin.password";
 const HTTP_TLS: &str = "carril.http.tls";
 const PEER_TLS: &str = "carril.peer.tls";
 const PEER_PRINCIPALS: &str = "carril.peer.principals";
+const JWKS: &str = "sasl.oauthbearer.jwks.endpoint.url";
 const MECHANISMS: &str = "sasl.enabled.mechanisms";
 const TRUSTSTORE: &str = "ssl.truststore.location";
 
 pub(super) fn check(settings: &Settings) -> Checked {
-    [names, endpoints, http, admin, peers].iter().try_for_each(|rule| rule(settings))
+    [names, endpoints, tokens, http, admin, peers].iter().try_for_each(|rule| rule(settings))
 }
 
 /// A setting for a listener that does not exist is most likely misspelt, and its protection lost.
@@ -87,18 +88,12 @@ fn tls(listener: &str, tls: &TlsSettings, reason: &str) -> Checked {
 }
 
 fn mechanisms(settings: &Settings, endpoint: &Endpoint) -> Checked {
-    let (security, name) = (&settings.security, &endpoint.name);
+    let name = &endpoint.name;
     let blamed = [&*Startup::for_listener(name, MECHANISMS), MECHANISMS];
     if endpoint.protocol.has_sasl() && endpoint.mechanisms.is_empty() {
         return refuse(&blamed, format!("listener {name} has no mechanism: add SCRAM-SHA-256"));
     }
-    let needed = [
-        ("sasl.oauthbearer.jwks.endpoint.url", security.jwks_endpoint_url.is_some()),
-        ("sasl.oauthbearer.expected.issuer", security.expected_issuer.is_some()),
-        ("sasl.oauthbearer.expected.audience", security.expected_audience.is_some()),
-    ];
-    let missing: Vec<_> =
-        needed.iter().filter(|(_, is_set)| !is_set).map(|(name, _)| *name).collect();
+    let missing = missing_for_tokens(settings);
     if endpoint.mechanisms.contains(&SaslMechanism::OAuthBearer) && !missing.is_empty() {
         return refuse(
             &blamed,
@@ -106,6 +101,24 @@ fn mechanisms(settings: &Settings, endpoint: &Endpoint) -> Checked {
         );
     }
     Ok(())
+}
+
+/// The HTTP port takes tokens once there is a JWKS, whatever the listeners' mechanisms are.
+fn tokens(settings: &Settings) -> Checked {
+    let missing = missing_for_tokens(settings);
+    if missing.is_empty() || missing.contains(&JWKS) {
+        return Ok(());
+    }
+    refuse(&[JWKS], format!("no token can be checked yet: set {}", missing.join(" and ")))
+}
+
+fn missing_for_tokens(Settings { security, .. }: &Settings) -> Vec<&'static str> {
+    let needed = [
+        (JWKS, security.jwks_endpoint_url.is_some()),
+        ("sasl.oauthbearer.expected.issuer", security.expected_issuer.is_some()),
+        ("sasl.oauthbearer.expected.audience", security.expected_audience.is_some()),
+    ];
+    needed.iter().filter(|(_, is_set)| !is_set).map(|(name, _)| *name).collect()
 }
 
 fn http(settings: &Settings) -> Checked {

@@ -19,7 +19,7 @@ use super::{RemoteError, terminal};
 const ADDRESS_VARIABLES: [&str; 2] = ["CARRIL_HTTP", "CARRIL_HTTP_LISTENER"];
 /// `carril serve` reads this one too.
 const TLS_VARIABLE: &str = "CARRIL_HTTP_TLS";
-const HEADING: &str = "Connection";
+pub(super) const HEADING: &str = "Connection";
 
 #[derive(Debug, Args)]
 pub struct RemoteArgs {
@@ -29,6 +29,13 @@ pub struct RemoteArgs {
     /// Ask the node with this HTTP address [default: CARRIL_HTTP, or 127.0.0.1:9192]
     #[arg(long, value_name = "[https://]HOST:PORT", global = true, help_heading = HEADING)]
     http: Option<String>,
+    #[command(flatten)]
+    login: LoginArgs,
+}
+
+/// Whom to trust and who we are, on the HTTP port and on a Kafka listener alike.
+#[derive(Debug, Args)]
+pub(super) struct LoginArgs {
     /// Log in as this user [default: CARRIL_CLIENT_USER]
     #[arg(long, value_name = "NAME", global = true, help_heading = HEADING)]
     user: Option<String>,
@@ -64,52 +71,40 @@ pub(super) struct Tls {
     pub server_name: String,
 }
 
+pub(super) enum Secret {
+    Password { user: String, password: String },
+    Token(String),
+}
+
 impl RemoteArgs {
     /// Without a scheme, anything that only TLS needs asks for it.
     pub(super) fn target(&self) -> Result<Target, RemoteError> {
-        let (address, has_tls) = self.address()?;
-        let (files, name) = (self.tls_files(), given(&self.server_name, "SERVER_NAME"));
-        let hints = [files.truststore.is_some(), files.keystore.is_some(), name.is_some()];
+        let ((address, has_tls), files) = (self.address()?, self.login.tls_files()?);
         let is_served = variable(TLS_VARIABLE).is_some_and(|it| it.eq_ignore_ascii_case("true"));
-        if files.key.is_some() && files.keystore.is_none() {
-            return Err(RemoteError::Usage("a key needs its certificate: add --cert-file".into()));
-        }
-        if !has_tls.unwrap_or(is_served || hints.contains(&true)) {
+        if !has_tls.unwrap_or(is_served || self.login.implies_tls()?) {
             return Ok(Target { address, tls: None });
         }
-        let (connector, server_name) =
-            (Connector::open(&files)?, name.unwrap_or(address.host.clone()));
+        let connector = Connector::open(&files)?;
+        let server_name = self.login.server_name().unwrap_or(address.host.clone());
         Ok(Target { address, tls: Some(Tls { connector, server_name }) })
     }
 
-    /// A flag for one way to log in beats the variables of the other.
     pub(super) fn authorization(&self) -> Result<Option<HeaderValue>, RemoteError> {
-        let wants_password = self.user.is_some() || self.password_file.is_some();
-        let token = if wants_password { None } else { secret(&self.token_file, "TOKEN")? };
-        let text = match (token, given(&self.user, "USER")) {
-            (Some(token), _) => format!("Bearer {}", token.trim()),
-            (None, Some(user)) => self.basic(&user)?,
-            (None, None) if wants_password => {
-                let message = "--password-file holds your own password, and needs --user";
+        let text = match self.login.secret()? {
+            None => return Ok(None),
+            Some(Secret::Token(token)) => format!("Bearer {token}"),
+            Some(Secret::Password { user, .. }) if user.contains(':') => {
+                let message = "HTTP cannot carry a user name with a colon";
                 return Err(RemoteError::Usage(message.into()));
             }
-            (None, None) => return Ok(None),
+            Some(Secret::Password { user, password }) => {
+                format!("Basic {}", STANDARD.encode(format!("{user}:{password}")))
+            }
         };
         let garbled = |_| RemoteError::Usage("the token has characters that no JWT has".into());
         let mut value = HeaderValue::try_from(text).map_err(garbled)?;
         value.set_sensitive(true);
         Ok(Some(value))
-    }
-
-    fn basic(&self, user: &str) -> Result<String, RemoteError> {
-        if user.contains(':') {
-            return Err(RemoteError::Usage("HTTP cannot carry a user name with a colon".into()));
-        }
-        let password = match secret(&self.password_file, "PASSWORD")? {
-            Some(password) => password,
-            None => terminal::own_password(user)?,
-        };
-        Ok(format!("Basic {}", STANDARD.encode(format!("{user}:{password}"))))
     }
 
     /// With whether its scheme asks for TLS, if it has one.
@@ -128,14 +123,49 @@ impl RemoteArgs {
         })?;
         Ok((reachable(address), has_tls))
     }
+}
 
-    fn tls_files(&self) -> TlsSettings {
-        TlsSettings {
+impl LoginArgs {
+    /// A flag for one way to log in beats the variables of the other. May prompt for a password.
+    pub fn secret(&self) -> Result<Option<Secret>, RemoteError> {
+        let wants_password = self.user.is_some() || self.password_file.is_some();
+        let token = if wants_password { None } else { secret(&self.token_file, "TOKEN")? };
+        match (token, given(&self.user, "USER")) {
+            (Some(token), _) => Ok(Some(Secret::Token(token.trim().into()))),
+            (None, Some(user)) => {
+                let stored = secret(&self.password_file, "PASSWORD")?;
+                let password = stored.map_or_else(|| terminal::own_password(&user), Ok)?;
+                Ok(Some(Secret::Password { user, password }))
+            }
+            (None, None) if wants_password => {
+                let message = "--password-file holds your own password, and needs --user";
+                Err(RemoteError::Usage(message.into()))
+            }
+            (None, None) => Ok(None),
+        }
+    }
+
+    pub fn tls_files(&self) -> Result<TlsSettings, RemoteError> {
+        let files = TlsSettings {
             truststore: given(&self.ca_file, "CA_FILE"),
             keystore: given(&self.cert_file, "CERT_FILE"),
             key: given(&self.key_file, "KEY_FILE"),
             ..TlsSettings::default()
+        };
+        if files.key.is_some() && files.keystore.is_none() {
+            return Err(RemoteError::Usage("a key needs its certificate: add --cert-file".into()));
         }
+        Ok(files)
+    }
+
+    pub fn server_name(&self) -> Option<String> {
+        given(&self.server_name, "SERVER_NAME")
+    }
+
+    /// Whether anything is given that only TLS needs.
+    pub fn implies_tls(&self) -> Result<bool, RemoteError> {
+        let TlsSettings { truststore, keystore, .. } = self.tls_files()?;
+        Ok(truststore.is_some() || keystore.is_some() || self.server_name().is_some())
     }
 }
 
@@ -155,7 +185,7 @@ fn parse(text: &str) -> Option<(Address, Option<bool>)> {
 }
 
 /// A node that listens on every interface is reached over loopback.
-fn reachable(address: Address) -> Address {
+pub(super) fn reachable(address: Address) -> Address {
     let host = match address.host.parse() {
         Ok(IpAddr::V6(ip)) if ip.is_unspecified() => "::1",
         Ok(IpAddr::V4(ip)) if ip.is_unspecified() => "127.0.0.1",
@@ -174,12 +204,12 @@ fn secret(flag: &Option<PathBuf>, name: &str) -> Result<Option<String>, RemoteEr
 }
 
 /// The prefix keeps these variables apart from the settings, which `carril serve` reads.
-fn given<T: Clone + From<String>>(flag: &Option<T>, name: &str) -> Option<T> {
+pub(super) fn given<T: Clone + From<String>>(flag: &Option<T>, name: &str) -> Option<T> {
     flag.clone().or_else(|| variable(&format!("CARRIL_CLIENT_{name}")).map(T::from))
 }
 
 /// An empty variable counts as unset.
-fn variable(name: &str) -> Option<String> {
+pub(super) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|text| !text.is_empty())
 }
 

@@ -17,7 +17,10 @@ use crate::logging::Escaped;
 const EXAMPLES: &str = "\
 Examples:
   carril balance status
-  carril balance history --group billing --limit 5";
+  carril balance plan
+  carril balance history --group billing --limit 5
+  carril balance pause
+  carril balance resume";
 
 #[derive(Debug, Args)]
 #[command(after_help = EXAMPLES)]

@@ -2,8 +2,9 @@
 
 use std::error::Error;
 use std::fmt::Display;
-use std::io::{self, Write};
-use std::time::Duration;
+use std::io;
+use std::pin::pin;
+use std::time::{Duration, Instant};
 
 use carril_http::{ErrorBody, ErrorDetail};
 use carril_metadata::Address;
@@ -20,17 +21,21 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::args::{Target, Tls};
-use super::{RemoteArgs, RemoteError};
+use super::units::span;
+use super::{RemoteArgs, RemoteError, warn};
+use crate::exit::Status;
+use crate::progress::Progress;
 
 /// Longer than a node waits for its controller, so that the node's own reason arrives.
 const PATIENCE: Duration = Duration::from_secs(20);
+const GLANCE: Duration = Duration::from_millis(250);
 /// Room for the most ACLs that a cluster can have.
 const MAX_ANSWER_BYTES: usize = 64 << 20;
 
 type Answer = (StatusCode, Bytes);
 type Fault = Box<dyn Error + Send + Sync>;
 
-pub(super) struct Client {
+pub struct Client {
     address: Address,
     tls: Option<Tls>,
     authorization: Option<HeaderValue>,
@@ -42,13 +47,22 @@ impl Client {
     pub fn new(args: &RemoteArgs) -> Result<Self, RemoteError> {
         let (Target { address, tls }, authorization) = (args.target()?, args.authorization()?);
         if authorization.is_some() && tls.is_none() && !is_loopback(&address.host) {
-            _ = writeln!(io::stderr(), "carril: warning: your login goes to {address} unencrypted");
+            warn(format_args!("your login goes to {address} unencrypted"));
         }
         Ok(Self { address, tls, authorization, patience: PATIENCE })
     }
 
+    /// For a node of this very process.
+    pub fn local(address: Address) -> Self {
+        Self { address, tls: None, authorization: None, patience: PATIENCE }
+    }
+
     pub fn with_patience(self, patience: Duration) -> Self {
         Self { patience, ..self }
+    }
+
+    pub fn is_local(&self) -> bool {
+        is_loopback(&self.address.host)
     }
 
     pub fn get(&self, path: &str) -> Request<String> {
@@ -102,15 +116,17 @@ impl Client {
             "forbidden" => "; an admin can grant that with `carril acl add`",
             _ => "",
         };
-        RemoteError::Refused(format!("{message}{advice}"))
+        let status = match status {
+            StatusCode::NOT_FOUND if code.starts_with("unknown_") => Status::NotFound,
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Status::Denied,
+            StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => Status::Unavailable,
+            _ => Status::Failed,
+        };
+        RemoteError::Answered { status, message: format!("{message}{advice}"), code }
     }
 
     pub fn exchange(&self, request: Request<String>) -> Result<Answer, RemoteError> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(RemoteError::Setup)?;
-        let answer = runtime.block_on(async { timeout(self.patience, self.send(request)).await });
-        // A name lookup that hangs must not hold the process.
-        runtime.shutdown_background();
+        let answer = block_on(async { timeout(self.patience, self.attend(request)).await })?;
         answer.map_err(|_| RemoteError::Silent(self.address.clone(), self.patience))?
     }
 
@@ -127,6 +143,18 @@ impl Client {
         request.header(CONTENT_TYPE, "application/json").body(body).expect("an address is ASCII")
     }
 
+    /// Says what it is waiting for, if that takes long.
+    async fn attend(&self, request: Request<String>) -> Result<Answer, RemoteError> {
+        let (mut answer, began) = (pin!(self.send(request)), Instant::now());
+        let Some(mut progress) = Progress::on_terminal() else { return answer.await };
+        loop {
+            if let Ok(answer) = timeout(GLANCE, &mut answer).await {
+                return answer;
+            }
+            progress.show(|| format!("Waiting for {} ({})", self.address, span(began.elapsed())));
+        }
+    }
+
     async fn send(&self, request: Request<String>) -> Result<Answer, RemoteError> {
         let stream = TcpStream::connect((self.address.host.as_str(), self.address.port)).await;
         let stream =
@@ -141,6 +169,15 @@ impl Client {
             None => self.garbled(fault),
         })
     }
+}
+
+pub(super) fn block_on<T>(work: impl Future<Output = T>) -> Result<T, RemoteError> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(RemoteError::Setup)?;
+    let outcome = runtime.block_on(work);
+    // A name lookup that hangs must not hold the process.
+    runtime.shutdown_background();
+    Ok(outcome)
 }
 
 async fn converse(
@@ -160,6 +197,6 @@ fn late_refusal(fault: &(dyn Error + 'static)) -> Option<HandshakeError> {
     Some(inner.downcast_ref::<rustls::Error>()?.clone().into())
 }
 
-fn is_loopback(host: &str) -> bool {
+pub(super) fn is_loopback(host: &str) -> bool {
     host.parse().map_or(host == "localhost", |ip: std::net::IpAddr| ip.is_loopback())
 }

@@ -11,7 +11,13 @@ use super::{Client, RemoteArgs, RemoteError, show, show_json};
 /// Shorter than the timeout of the image's health check, so that the reason gets to be printed.
 const PATIENCE: Duration = Duration::from_millis(2500);
 
+const EXAMPLES: &str = "\
+Examples:
+  carril health
+  carril health --http broker.example.com:9192 --json";
+
 #[derive(Debug, Args)]
+#[command(after_help = EXAMPLES)]
 pub struct HealthArgs {
     #[command(flatten)]
     remote: RemoteArgs,

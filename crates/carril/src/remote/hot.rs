@@ -10,7 +10,13 @@ use crate::logging::Escaped;
 
 const HEADINGS: [&str; 5] = ["TOPIC", "PARTITION", "RECORDS/S", "BYTES", "SHARE"];
 
+const EXAMPLES: &str = "\
+Examples:
+  carril hot
+  carril hot --topic orders --limit 5 --json";
+
 #[derive(Debug, Args)]
+#[command(after_help = EXAMPLES)]
 pub struct HotArgs {
     /// Look only at this topic, which may be an internal one
     #[arg(long, value_name = "NAME")]

@@ -4,14 +4,21 @@ pub mod acl;
 mod args;
 pub mod balance;
 mod client;
+pub mod cluster;
 mod drain;
+pub mod group;
 pub mod health;
 pub mod hot;
 pub mod nodes;
+mod pages;
+pub mod records;
 pub mod route;
+mod settings;
 mod table;
 mod terminal;
-mod units;
+pub mod time;
+pub mod topic;
+pub mod units;
 pub mod user;
 pub mod voter;
 
@@ -24,8 +31,9 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
 use self::args::RemoteArgs;
-use self::client::Client;
-use crate::logging::steers_terminal;
+pub use self::client::Client;
+use crate::exit::{Failure, Status};
+use crate::logging::{Escaped, steers_terminal};
 
 /// Why a command failed, and what to do about it.
 #[derive(Debug, thiserror::Error)]
@@ -52,8 +60,41 @@ pub enum RemoteError {
     Usage(String),
     #[error("{0}")]
     Refused(String),
+    /// The node's own refusal, with the API's code for it.
+    #[error("{message}")]
+    Answered { status: Status, code: String, message: String },
+    #[error("{0}")]
+    Unknown(String),
+    #[error("{0}")]
+    Faulty(String),
+    #[error("{0}")]
+    Declined(String),
     #[error("cannot set the process up: {0}")]
     Setup(io::Error),
+}
+
+impl RemoteError {
+    fn is(&self, wanted: &str) -> bool {
+        matches!(self, Self::Answered { code, .. } if code == wanted)
+    }
+}
+
+impl From<RemoteError> for Failure {
+    fn from(error: RemoteError) -> Self {
+        use RemoteError::*;
+        let status = match error {
+            Answered { status, .. } => status,
+            BadAddress { .. } | Usage(_) => Status::Usage,
+            Unreachable(..) | Silent(..) => Status::Unavailable,
+            Unknown(_) => Status::NotFound,
+            Faulty(_) => Status::Faulty,
+            Declined(_) => Status::Declined,
+            Garbled(..) | Handshake(..) | Certificates(_) | Input(..) | Refused(_) | Setup(_) => {
+                Status::Failed
+            }
+        };
+        Self::new(status, error)
+    }
 }
 
 /// Puts `name` for the one parameter of `path`.
@@ -68,8 +109,12 @@ fn present<T: Serialize>(args: &RemoteArgs, answer: &T, text: impl FnOnce(&T) ->
     if args.json { show_json(answer) } else { show(text(answer)) }
 }
 
+pub fn show_json(answer: &impl Serialize) {
+    show(tame_json(answer));
+}
+
 /// JSON itself escapes only the controls of ASCII, and not DEL.
-fn show_json(answer: &impl Serialize) {
+fn tame_json(answer: &impl Serialize) -> String {
     // Not through a `Value`, which would widen each f32 to a row of noise.
     let json = serde_json::to_string(answer).expect("the API's types always encode");
     let mut tame = String::with_capacity(json.len());
@@ -80,10 +125,14 @@ fn show_json(answer: &impl Serialize) {
             tame.push(letter);
         }
     }
-    show(tame);
+    tame
 }
 
 /// A reader that stops early, such as `head`, is no error.
-fn show(text: impl std::fmt::Display) {
+pub fn show(text: impl std::fmt::Display) {
     _ = writeln!(io::stdout(), "{text}");
+}
+
+pub fn warn(text: impl std::fmt::Display) {
+    _ = writeln!(io::stderr(), "carril: warning: {}", Escaped(text));
 }

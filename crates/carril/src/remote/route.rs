@@ -9,15 +9,21 @@ use clap::{Args, Subcommand};
 use hyper::Request;
 
 use super::table::table;
-use super::units::{count, figure};
+use super::terminal::Consent;
+use super::units::{count, figure, or_dash};
 use super::{Client, RemoteArgs, RemoteError, fill, present};
 use crate::logging::Escaped;
 
 const EXAMPLES: &str = "\
 Examples:
   carril route create wide --from orders --to orders-wide --mode spread
+  carril route list
   carril route describe wide
-  carril route move-group wide --group billing";
+  carril route move-group wide --group billing
+  carril route set wide --hot-rate 500
+  carril route pause wide
+  carril route resume wide
+  carril route delete wide";
 
 #[derive(Debug, Args)]
 #[command(after_help = EXAMPLES)]
@@ -55,7 +61,12 @@ enum RouteCommand {
         skip_gap: bool,
     },
     /// End a route, and keep both topics
-    Delete(RouteName),
+    Delete {
+        #[command(flatten)]
+        route: RouteName,
+        #[command(flatten)]
+        consent: Consent,
+    },
     /// Give a stopped consumer group its place in the target, so that it skips no record
     MoveGroup {
         #[command(flatten)]
@@ -120,7 +131,14 @@ pub fn run(RouteArgs { command, remote }: RouteArgs) -> Result<(), RemoteError> 
             let path = Client::with_query(&route.fill(RESUME_PATH), ResumeQuery { skip_gap });
             show(node.post(&path, ()), heading)?
         }
-        RouteCommand::Delete(route) => {
+        RouteCommand::Delete { route, consent } => {
+            if !consent.is_given() {
+                let Route { name, source, target, .. } =
+                    node.call(node.get(&route.fill(ROUTE_PATH)))?;
+                let deed =
+                    format!("end route {name} for good, so that {target} gets no more of {source}");
+                consent.ask(&deed, None)?;
+            }
             present(args, &node.call(node.delete(&route.fill(ROUTE_PATH)))?, deleted)
         }
         RouteCommand::MoveGroup { route, group, to_group, dry_run } => {
@@ -235,8 +253,4 @@ fn moved(moved: &MovedGroup) -> String {
 
 fn rate(records_per_s: Option<f32>) -> String {
     or_dash(records_per_s.map(|rate| figure(rate.into())))
-}
-
-fn or_dash(value: Option<impl ToString>) -> String {
-    value.map_or("-".into(), |value| value.to_string())
 }

@@ -7,6 +7,7 @@ use std::path::Path;
 use clap::Args;
 
 use super::RemoteError;
+use crate::config::encoding;
 use crate::logging::Escaped;
 
 const MAX_SECRET_BYTES: u64 = 16 << 10;
@@ -20,6 +21,10 @@ pub(super) struct Consent {
 }
 
 impl Consent {
+    pub fn is_given(&self) -> bool {
+        self.yes
+    }
+
     /// `deed` is a sentence without its subject, such as "delete user alice". The caller has
     /// escaped `details`, which are shown first.
     pub fn ask(&self, deed: &str, details: Option<&str>) -> Result<(), RemoteError> {
@@ -27,7 +32,7 @@ impl Consent {
             return Ok(());
         }
         if !io::stdin().is_terminal() {
-            return Err(RemoteError::Usage(format!("this would {deed}; pass --yes to confirm")));
+            return Err(RemoteError::Declined(format!("this would {deed}; pass --yes to confirm")));
         }
         let details = details.map_or(String::new(), |details| format!("{details}\n\n"));
         _ = write!(io::stderr(), "{details}This will {}. Go on? [y/N] ", Escaped(deed));
@@ -35,7 +40,7 @@ impl Consent {
         io::stdin().read_line(&mut answer).map_err(from_terminal)?;
         match answer.trim().to_ascii_lowercase().as_str() {
             "y" | "yes" => Ok(()),
-            _ => Err(RemoteError::Refused("nothing was changed".into())),
+            _ => Err(RemoteError::Declined("nothing was changed".into())),
         }
     }
 }
@@ -69,14 +74,17 @@ pub(super) fn secret_in(file: &Path) -> Result<String, RemoteError> {
     File::open(file).and_then(read).map_err(|cause| RemoteError::Input(format!("{file:?}"), cause))
 }
 
-/// The end of the line is no part of the secret.
+/// As a node reads its own: neither a byte-order mark nor the end of the line is part of it.
 fn read(source: impl Read) -> io::Result<String> {
-    let text = io::read_to_string(source.take(MAX_SECRET_BYTES + 1))?;
-    let fault = match text.trim_end_matches(['\r', '\n']) {
-        _ if text.len() as u64 > MAX_SECRET_BYTES => "it is too long for a secret",
-        "" => "it is empty",
-        line if line.contains('\n') => "it has more than one line",
-        line => return Ok(line.to_owned()),
+    let mut bytes = Vec::new();
+    source.take(MAX_SECRET_BYTES + 1).read_to_end(&mut bytes)?;
+    let text = encoding::decode(&bytes).filter(|text| !text.contains(char::REPLACEMENT_CHARACTER));
+    let fault = match text.as_deref().map(|text| text.trim_matches('\n')) {
+        _ if bytes.len() as u64 > MAX_SECRET_BYTES => "it is too long for a secret",
+        None => "it is not UTF-8 text",
+        Some("") => "it is empty",
+        Some(line) if line.contains('\n') => "it has more than one line",
+        Some(line) => return Ok(line.to_owned()),
     };
     Err(io::Error::new(io::ErrorKind::InvalidData, fault))
 }

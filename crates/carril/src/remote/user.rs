@@ -21,6 +21,7 @@ Examples:
   carril user create alice --user admin
   carril user password alice --new-password-file alice.txt
   printenv ALICES_PASSWORD | carril user create alice
+  carril user list
   carril user delete alice --yes";
 
 #[derive(Debug, Args)]

@@ -11,6 +11,8 @@ use super::{Client, RemoteArgs, RemoteError, present};
 const EXAMPLES: &str = "\
 Examples:
   carril voter list
+  carril voter add 2
+  carril voter remove 2
   carril voter replace 3 4";
 
 #[derive(Debug, Args)]

@@ -1,5 +1,6 @@
 //! `carril serve`: wires a node together, runs it, and stops it on a signal.
 
+pub mod check;
 mod exposure;
 mod peers;
 mod ports;
@@ -7,7 +8,6 @@ mod process;
 mod threads;
 mod tls;
 
-use std::convert::Infallible;
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -24,6 +24,7 @@ use tokio::time::timeout;
 
 use peers::Gate;
 use ports::{Port, Ports};
+pub use process::LOCK_FILE;
 use process::{Descriptors, Signals};
 use threads::Threads;
 use tls::Acceptors;
@@ -58,8 +59,19 @@ pub enum ServeError {
     Failed(String),
 }
 
+/// Where a node listens: its first Kafka listener, and its HTTP port.
+pub struct Addresses {
+    pub kafka: Address,
+    pub http: Address,
+}
+
 /// Returns when the node has stopped.
 pub fn run(startup: Startup) -> Result<(), ServeError> {
+    run_while(startup, async |_| std::future::pending().await)
+}
+
+/// Calls `company` once the node is ready, and also stops when that returns.
+pub fn run_while(startup: Startup, company: impl AsyncFnOnce(Addresses)) -> Result<(), ServeError> {
     let settings = startup.settings();
     crate::logging::init(&settings);
     process::abort_on_panic();
@@ -67,7 +79,7 @@ pub fn run(startup: Startup) -> Result<(), ServeError> {
     let ports = Ports::bind(&settings)?;
     let _lock = process::lock_data_dir(&settings.log_dirs)?;
     let (control, threads) = Threads::start(settings.num_network_threads)?;
-    let outcome = control.block_on(serve(startup, ports, tls, threads));
+    let outcome = control.block_on(serve(startup, ports, tls, threads, company));
     control.shutdown_background();
     outcome
 }
@@ -77,6 +89,7 @@ async fn serve(
     ports: Ports,
     tls: Acceptors,
     threads: Threads,
+    company: impl AsyncFnOnce(Addresses),
 ) -> Result<(), ServeError> {
     let (mut signals, settings) = (Signals::catch()?, startup.settings());
     let (listeners, peer) =
@@ -92,6 +105,7 @@ async fn serve(
     let door = Arc::new(OnceLock::<Door>::new());
     ports.announce(broker.me());
     let Ports { kafka, http, peer } = ports;
+    let addresses = Addresses { kafka: kafka[0].1.address.clone(), http: http.address };
     peers::accept(peer.map(|port| port.sockets).unwrap_or_default(), gate, &broker)?;
     serve_http(http.sockets, tls.of(HTTP_LISTENER), &broker, &door, &threads.http)?;
 
@@ -100,11 +114,11 @@ async fn serve(
         _ = door.set(Door::open(broker.clone(), entrances(kafka, &tls), threads.network, clients));
         broker.ready().await;
         tracing::info!("ready");
-        std::future::pending::<Infallible>().await
+        company(addresses).await
     };
     tokio::select! {
         reason = broker.failure() => return Err(ServeError::Failed(reason)),
-        never = open => match never {},
+        () = open => tracing::info!("stopping"),
         signal = signals.next() => tracing::info!(signal, "stopping"),
     }
     tokio::select! {

@@ -12,6 +12,8 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::ServeError;
 
+/// In the data directory. A running node holds it.
+pub const LOCK_FILE: &str = ".lock";
 /// Stands in where the system sets no limit on descriptors.
 const MANY_DESCRIPTORS: u64 = 1 << 20;
 const MAX_SPARE_DESCRIPTORS: usize = 1024;
@@ -20,7 +22,7 @@ const MAX_SPARE_DESCRIPTORS: usize = 1024;
 pub(super) fn lock_data_dir(path: &Path) -> Result<File, ServeError> {
     let unusable = |cause| ServeError::DataDir { path: path.to_owned(), cause };
     let lock =
-        create_durably(path).and_then(|()| File::create(path.join(".lock"))).map_err(unusable)?;
+        create_durably(path).and_then(|()| File::create(path.join(LOCK_FILE))).map_err(unusable)?;
     match lock.try_lock() {
         Ok(()) => Ok(lock),
         Err(TryLockError::WouldBlock) => Err(ServeError::Locked(path.to_owned())),

@@ -3,6 +3,7 @@
 use carril_metadata::settings::{TopicSettings, reference};
 use carril_metadata::{Image, Overrides};
 use clap::CommandFactory;
+use expect_test::expect_file;
 
 use super::*;
 use crate::config::flags::FLAGS;
@@ -33,9 +34,11 @@ fn the_example_file_loads_with_every_line_switched_on() {
 }
 
 #[test]
-fn the_page_ends_in_the_current_reference() {
-    let fix = "replace the tables in docs/configuration.md with those of `carril config reference`";
-    assert!(PAGE.ends_with(&reference()), "{fix}");
+fn generated_tables_are_current() {
+    let page = expect_file![concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/configuration.md")];
+    let (text, tables) = (page.data(), reference());
+    let (prose, _) = text.split_once("\n### ").unwrap();
+    page.assert_eq(&format!("{prose}\n{tables}"));
 }
 
 #[test]

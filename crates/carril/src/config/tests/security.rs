@@ -94,6 +94,12 @@ fn a_listener_that_cannot_work_is_refused_with_what_to_change() {
             "--set",
             "set sasl.oauthbearer.jwks.endpoint.url and sasl.oauthbearer.expected.audience",
         ),
+        (
+            "--set sasl.oauthbearer.jwks.endpoint.url=file:/keys.json \
+             --set sasl.oauthbearer.expected.issuer=a",
+            "--set",
+            "no token can be checked yet: set sasl.oauthbearer.expected.audience",
+        ),
     ] {
         assert_refused(serve(flags, &[]), place, cause);
     }
