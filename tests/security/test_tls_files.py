@@ -6,6 +6,7 @@ import signal
 import socket
 import ssl
 import subprocess
+import textwrap
 from contextlib import closing, suppress
 
 import pytest
@@ -81,6 +82,7 @@ def test_a_file_that_cannot_serve_stops_the_start_with_what_to_change(nodes, tmp
         (holding("jks", b"\xfe\xed\xfe\xed\0\0\0\2"), "is a JKS store"),
         (holding("p12", subprocess.check_output(["openssl", *export])), "is PKCS12"),
         (holding("locked", cert + subprocess.check_output(["openssl", *encrypt])), "encrypted key"),
+        (holding("wide", (cert + key).decode().encode("utf-16")), "is UTF-16"),
         (holding("cut", cert + key[:100]), "cut short"),
         ({"ssl.truststore.location": own.key}, "has no BEGIN CERTIFICATE"),
         ({"ssl.principal.mapping.rules": "RULE:(/x/"}, "is not a regular expression"),
@@ -93,6 +95,22 @@ def test_a_file_that_cannot_serve_stops_the_start_with_what_to_change(nodes, tmp
         assert cause in complaint
     assert key.decode().splitlines()[1] not in node.log()
     assert not node.data_dir.exists()
+
+
+def test_no_part_of_an_untidy_file_is_passed_over(nodes, tmp_path):
+    secured = Secured(nodes, ["SSL"])
+    own = secured.certificate
+    marked, glued, indented = (Authority(tmp_path / name) for name in "abc")
+    trusted = marked.cert.read_text().rstrip() + glued.cert.read_text()
+    trusted += textwrap.indent(indented.cert.read_text(), "  ").replace("\n", " \r\n")
+    (tmp_path / "ca.pem").write_text(trusted, "utf-8-sig")
+    joined = (part.read_text().rstrip().encode("utf-8-sig") for part in (own.cert, own.key))
+    (tmp_path / "node.pem").write_bytes(b"".join(joined))
+    secured.node.settings[KEYSTORE] = tmp_path / "node.pem"
+    secured.node.settings["ssl.truststore.location"] = tmp_path / "ca.pem"
+    secured.start()
+    for authority in marked, glued, indented:
+        assert is_served(secured.login("SSL", certificate=authority.issue()))
 
 
 def test_new_files_are_taken_up_and_bad_ones_are_not(nodes):

@@ -23,6 +23,7 @@ const JKS_MAGIC: &[u8] = &[0xfe, 0xed, 0xfe, 0xed];
 /// Both a PKCS12 store and a bare certificate begin like this.
 const DER_MAGIC: &[u8] = &[0x30, 0x82];
 
+const UTF16_MAGICS: [&[u8]; 2] = [&[0xff, 0xfe], &[0xfe, 0xff]];
 const UNUSABLE_CERTIFICATE: &str = "begins with a certificate that is damaged, or is not of X.509 \
                                     version 3: issue one with a subjectAltName";
 const UNUSABLE_KEY: &str =
@@ -130,12 +131,23 @@ fn pem(path: &Path) -> Result<Vec<u8>, SetupError> {
          then `openssl pkcs12 -nodes`"
     } else if bytes.starts_with(DER_MAGIC) {
         "is PKCS12 or DER, not PEM: convert it with `openssl pkcs12 -nodes` or `openssl x509`"
+    } else if UTF16_MAGICS.iter().any(|magic| bytes.starts_with(magic)) {
+        "is UTF-16: save it as ASCII or UTF-8"
     } else if has("BEGIN ENCRYPTED PRIVATE KEY") || has("Proc-Type: 4,ENCRYPTED") {
         "has an encrypted key: decrypt it with `openssl pkey`"
     } else {
-        return Ok(bytes);
+        return Ok(tidied(&bytes));
     };
     Err(problem(path, complaint))
+}
+
+/// The parser passes over a section, without a word, unless its BEGIN starts a line. Editors' marks,
+/// indentation and `cat` of a file that has no last newline all put something before it.
+fn tidied(pem: &[u8]) -> Vec<u8> {
+    let text = String::from_utf8_lossy(pem).replace('\u{feff}', "");
+    let text = text.replace("----------BEGIN ", "-----\n-----BEGIN ");
+    let lines = text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty());
+    lines.flat_map(|line| line.bytes().chain(*b"\n")).collect()
 }
 
 /// Opening a pipe would wait for its writer.

@@ -66,7 +66,7 @@ def test_keys_in_a_file_are_replaced_without_a_restart(nodes, tmp_path):
     wait_for_line(node, "the old keys stay")
     assert show_token(node.address, old.token()) == ADMITTED_AT_ONCE
 
-    publish(file, key_set(new))
+    publish(file, key_set(new).decode().encode("utf-8-sig"))
     wait_until_equal("the old key's fate", lambda: show_token(node.address, old.token()), INVALID)
     assert show_token(node.address, new.token()) == ADMITTED_AT_ONCE
 

@@ -1,55 +1,24 @@
 """`carril user` and `carril acl`, and the ways in which every command logs in."""
 
 import json
-import os
-import pty
-import select
-import subprocess
-import termios
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
 from confluent_kafka import Consumer, Producer
 
+from harness import terminal as terminals
 from harness.node import clean_environment
 from harness.security import ADMIN_PASSWORD
-from harness.wait import PATIENCE, wait_for
+from harness.wait import PATIENCE
 from security.web.port import PASSWORD, complaint, printed
 
 SESSION = "/api/v1/session"
 
 
-class Terminal:
-    def __init__(self, descriptor):
-        self.descriptor, self.shown = descriptor, ""
-
-    def read_until(self, text):
-        while text not in self.shown:
-            assert select.select([self.descriptor], [], [], PATIENCE)[0], self.shown
-            self.shown += os.read(self.descriptor, 4096).decode()
-
-    def answer(self, question, text, secret=False):
-        self.read_until(question)
-        wait_for("echo to be set", lambda: self._echoes() != secret or None)
-        os.write(self.descriptor, f"{text}\n".encode())
-
-    def _echoes(self):
-        return bool(termios.tcgetattr(self.descriptor)[3] & termios.ECHO)
-
-
-@contextmanager
 def on_terminal(port, *args, without=None):
     variables = clean_environment() | port.admins_variables()
     variables.pop(without, None)
-    ours, its = pty.openpty()
-    command = ["setsid", "--ctty", "--wait", port.node.binary, *args]
-    with subprocess.Popen(command, env=variables, stdin=its, stdout=its, stderr=its) as process:
-        try:
-            yield Terminal(ours)
-        finally:
-            process.kill()
-            os.close(ours)
-            os.close(its)
+    return terminals.on_terminal([port.node.binary, *args], variables)
 
 
 def acls(port, *args):
@@ -81,6 +50,14 @@ def test_a_user_is_created_changed_listed_and_deleted(port, name, tmp_path):
     printed(port.carril("user", "delete", user, "--yes"))
     assert "no user is named" in complaint(port.carril("user", "password", user, stdin="third"))
     assert "it is empty" in complaint(port.carril("user", "create", user))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_an_editors_mark_is_no_part_of_a_password(port, name, tmp_path, encoding):
+    file = tmp_path / "password"
+    file.write_text(f"{PASSWORD}\r\n", encoding)
+    printed(port.carril("user", "create", name, "--new-password-file", file))
+    assert port.as_user(name).get(SESSION).status == 200
 
 
 def test_a_terminal_is_asked_for_passwords_without_echo_and_for_consent(port, name):
