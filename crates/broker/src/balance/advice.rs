@@ -68,7 +68,9 @@ impl RouteAdvice {
 
     /// A sentence for the reason of a decision.
     pub(super) fn sentence(&self) -> String {
-        format!("The next step to spread the hot key of {} is `{}`.", self.topic, self.command)
+        let Self { topic, index, command, .. } = self;
+        // By this spelling the HTTP port knows whom to keep a reason from.
+        format!("The next step to spread the hot key of {topic}-{index} is `{command}`.")
     }
 }
 
@@ -200,5 +202,12 @@ mod tests {
             command("-", 1e6, 0.5),
             "create spread --from=- --to spread --mode spread --partitions 1024 --hot-rate 1"
         );
+    }
+
+    #[test]
+    fn the_sentence_names_its_partition_so_that_it_can_be_withheld() {
+        let (group_id, topic, command) = ("g".into(), "orders".into(), "carril route".into());
+        let advice = RouteAdvice { group_id, topic, index: 3, rate: 9.0, handled: 1.0, command };
+        assert!(advice.sentence().split(' ').any(|word| word == "orders-3"));
     }
 }
