@@ -36,7 +36,7 @@ def test_a_topic_is_created_described_and_deleted(api, client, node, name):
     api.call("DELETE", f"/topics/{name}")
     assert client.metadata(name).topics[0].error_code == 3
     changes = [e["message"] for e in node.events() if "principal" in e and name in e["message"]]
-    assert [change.split()[0] for change in changes] == ["POST", "DELETE"]
+    assert changes == [f'created topic "{name}"', f'deleted topic "{name}"']
 
 
 def test_the_list_is_sorted_and_paged(api, client, name):

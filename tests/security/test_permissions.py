@@ -13,7 +13,7 @@ from confluent_kafka.admin import (
     NewPartitions,
     NewTopic,
 )
-from kafka.protocol.admin import CreateTopicsRequest
+from kafka.protocol.admin import CreateTopicsRequest, DeleteRecordsRequest
 from kafka.protocol.metadata import ApiVersionsRequest, FindCoordinatorRequest, MetadataRequest
 
 from harness.admin import Admin
@@ -92,6 +92,23 @@ def test_hanging_up_does_not_keep_a_change_out_of_the_log(nodes):
         client.receive()
         client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     assert node.wait_for_event('created topic "sly"')["principal"] == "User:ANONYMOUS"
+
+
+def test_timing_out_does_not_keep_a_change_out_of_the_log(nodes):
+    cluster = Cluster(nodes).form(2)
+    cluster.create_on("orders", [1, 2])
+    cluster.write("orders", b"x")
+    topic = CreateTopicsRequest.CreatableTopic(name="sly", num_partitions=1, replication_factor=1)
+    records = DeleteRecordsRequest.DeleteRecordsTopic
+    first = records(name="orders", partitions=[records.DeleteRecordsPartition(offset=1)])
+    with cluster.admin(1) as client, cluster.frozen(2):
+        deleted = client.call(DeleteRecordsRequest[2](topics=[first], timeout_ms=100))
+        created = client.call(CreateTopicsRequest[7](topics=[topic], timeout_ms=100))
+    assert error_of(deleted.topics[0].partitions[0]) == "REQUEST_TIMED_OUT"
+    assert error_of(created.topics[0]) == "REQUEST_TIMED_OUT"
+    for deed in 'created topic "sly"', "deleted the records of orders-0 before offset 1":
+        event = cluster[1].wait_for_event(f"{deed} (it may not have taken effect)")
+        assert event["principal"] == "User:ANONYMOUS"
 
 
 def test_changes_and_denials_are_logged_with_their_principal_and_listings_are_not(nodes):

@@ -1,6 +1,7 @@
 //! What a handler is given and what it gives back, and the steps around every handler.
 
 use std::future::poll_fn;
+use std::mem::discriminant;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -13,7 +14,6 @@ use carril_wire::{Guarded, Inspected, Malformed, Outgoing, Refusal, RequestHead,
 use futures_util::future::{BoxFuture, FutureExt};
 use kafka_protocol::protocol::{HeaderVersion, StrBytes};
 use parking_lot::Mutex;
-use tokio::time::Instant;
 
 use crate::access::{self, Rule};
 use crate::apis::Sessions;
@@ -165,11 +165,11 @@ impl Client {
         if let Some(outcome) = fault.outcome() {
             self.count(outcome);
         }
-        if let Some(left_out) = self.shared.complaints.allow(fault, Instant::now()) {
-            let (cause, left_out) = (fault.to_string(), (left_out > 0).then_some(left_out));
+        let cause = fault.to_string();
+        self.shared.complaints.make(discriminant(fault), self.caller().host, &cause, |left_out| {
             let principal = self.identified.get().map(|caller| caller.principal.as_str());
             tracing::warn!(peer = %self.peer, listener = %self.listener(), principal, cause, left_out, "closing a connection");
-        }
+        });
     }
 
     /// Tells a long poll to answer with what it has, because the connection is ending.

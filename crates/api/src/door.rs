@@ -1,11 +1,13 @@
 //! Accepts clients and deals their connections out to the network threads.
 
 use std::io;
+use std::mem::Discriminant;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use carril_broker::audit::Complaints;
 use carril_broker::{Broker, ClientStats, ListenerStats};
 use carril_metadata::settings::SaslMechanism;
 use carril_tls::Acceptor;
@@ -17,8 +19,8 @@ use tokio::time::Instant;
 
 use crate::apis::{APIS, SessionQuota};
 use crate::call::Client;
-use crate::complaints::Complaints;
 use crate::connection::attend;
+use crate::fault::Fault;
 use crate::login::Login;
 use crate::memory::{Budget, Pool};
 use crate::seating::Seating;
@@ -67,7 +69,7 @@ pub(crate) struct Shared {
     /// In the order of [`APIS`].
     pub meters: Vec<Meter>,
     pub faulted: AtomicU64,
-    pub complaints: Complaints,
+    pub complaints: Complaints<Discriminant<Fault>>,
     seating: Arc<Seating>,
     threads: Vec<(Handle, Arc<Pool>)>,
 }

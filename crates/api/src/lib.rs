@@ -7,7 +7,6 @@ mod access;
 mod apis;
 mod bind;
 mod call;
-mod complaints;
 mod connection;
 mod door;
 mod fault;

@@ -5,13 +5,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use carril_controller::{AlterUser, Call, CreateAcl, DeleteAcls};
+use carril_controller::{AlterUser, CreateAcl, DeleteAcls};
 use carril_metadata::access::{Acl, AclFilter, Credential, SaltKey, ScramMechanism};
 use carril_metadata::settings::Settings;
 use carril_security::{AclPolicy, Authorizer, Caller, Principal, sasl};
 use carril_wire::{ErrorCode, Refusal};
 use tokio::sync::oneshot;
 
+use crate::audit::Deed;
 use crate::forward::unknown_outcome;
 use crate::{Broker, View, audit};
 
@@ -22,9 +23,8 @@ impl Broker {
         acl: Acl,
         patience: Duration,
     ) -> impl Future<Output = Result<(), Refusal>> + use<> {
-        let deed = format!("created the ACL {acl}");
-        let asked = (self.view().keeps_acls())
-            .map(|()| self.admin_as(caller, CreateAcl(acl), patience, |()| vec![deed]));
+        let asked =
+            (self.view().keeps_acls()).map(|()| self.admin_as(caller, CreateAcl(acl), patience));
         async move { asked?.await }
     }
 
@@ -35,9 +35,8 @@ impl Broker {
         filter: AclFilter,
         patience: Duration,
     ) -> impl Future<Output = Result<Vec<Acl>, Refusal>> + use<> {
-        let deeds = |all: &Vec<Acl>| all.iter().map(|it| format!("deleted the ACL {it}")).collect();
         let asked = (self.view().keeps_acls())
-            .map(|()| self.admin_as(caller, DeleteAcls(filter), patience, deeds));
+            .map(|()| self.admin_as(caller, DeleteAcls(filter), patience));
         async move { asked?.await }
     }
 
@@ -49,39 +48,33 @@ impl Broker {
         changes: Vec<(ScramMechanism, Option<Credential>)>,
         patience: Duration,
     ) -> impl Future<Output = Result<(), Refusal>> + use<> {
-        let deed = |(mechanism, credential): &(_, Option<_>)| {
-            let verb = if credential.is_some() { "set" } else { "deleted" };
-            format!("{verb} the {mechanism} credential of user {user:?}")
-        };
-        let deeds = changes.iter().map(deed).collect();
         let asked = if self.authenticator().is_admin(&user) {
             let message = "That user is carril.admin.user, whose password is in the configuration.";
             Err(Refusal::new(ErrorCode::UnacceptableCredential, message))
         } else {
             let salt_key = SaltKey(sasl::random_key());
-            Ok(self.admin_as(caller, AlterUser { user, changes, salt_key }, patience, |()| deeds))
+            Ok(self.admin_as(caller, AlterUser { user, changes, salt_key }, patience))
         };
         async move { asked?.await }
     }
 
-    /// Like [`Broker::admin`], and logs the `deeds` of a success, even if the caller has hung up.
-    pub fn admin_as<C, D>(
+    /// Like [`Broker::admin`], and logs what it has or may have done, even if the caller hangs up.
+    pub fn admin_as<C: Deed>(
         self: &Arc<Self>,
         caller: &Caller,
         call: C,
         patience: Duration,
-        deeds: D,
-    ) -> impl Future<Output = Result<C::Answer, Refusal>> + use<C, D>
-    where
-        C: Call<Answer: Send> + 'static,
-        D: FnOnce(&C::Answer) -> Vec<String> + Send + 'static,
-    {
-        let (caller, asked) = (caller.clone(), self.admin(call, patience));
+    ) -> impl Future<Output = Result<C::Answer, Refusal>> + use<C> {
+        let (caller, decided) = (caller.clone(), self.admin(call.clone(), patience));
         let (reply, outcome) = oneshot::channel();
         self.tasks.on_data(0, async move {
-            let outcome = asked.await;
-            for deed in outcome.as_ref().map(deeds).unwrap_or_default() {
-                audit::changed(&caller, deed);
+            let outcome = decided.await;
+            match &outcome {
+                Ok(answer) => call.done(answer).iter().for_each(|it| audit::changed(&caller, it)),
+                Err(refusal) if audit::leaves_doubt(refusal.code) => {
+                    call.asked().iter().for_each(|it| audit::attempted(&caller, it));
+                }
+                Err(_) => {}
             }
             drop(reply.send(outcome));
         });

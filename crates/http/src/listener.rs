@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use carril_broker::audit::Complaints;
 use carril_tls::{Accepted, Acceptor};
 use hyper::Request;
 use hyper::body::Incoming;
@@ -18,7 +19,6 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::complaints::Complaints;
 use crate::slots::{Slot, Slots};
 
 /// The same again for a TLS handshake.
@@ -57,7 +57,7 @@ pub(crate) async fn serve(
     loop {
         let (stream, from) = accept(&listener).await;
         let Some(slot) = slots.take(from).await else {
-            crowding.make(|unlogged| {
+            crowding.make((), from, "", |unlogged| {
                 tracing::warn!(host = %from, unlogged, "an address has too many HTTP connections")
             });
             continue;
@@ -92,9 +92,12 @@ async fn answer(stream: TcpStream, from: IpAddr, port: Arc<Port>, _slot: Slot) {
         Ok(Ok(Accepted { stream, user })) => {
             converse(stream, &port.routes, Arrival { from, at, certified: user }).await
         }
-        Ok(Err(cause)) if !cause.is_hang_up() => port.failed_handshakes.make(|unlogged| {
-            tracing::warn!(host = %from, %cause, unlogged, "a TLS handshake failed on the HTTP port")
-        }),
+        Ok(Err(cause)) if !cause.is_hang_up() => {
+            let cause = cause.to_string();
+            port.failed_handshakes.make((), from, &cause, |unlogged| {
+                tracing::warn!(host = %from, %cause, unlogged, "a TLS handshake failed on the HTTP port")
+            });
+        }
         _ => tracing::debug!(host = %from, "a TLS handshake on the HTTP port was not finished"),
     }
 }

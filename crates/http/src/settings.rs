@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::Site;
 use crate::access::Visitor;
 use crate::failure::Failure;
-use crate::lookup::{self, Answer, Body, Id, Name, PATIENCE, refused};
+use crate::lookup::{self, Answer, Body, Id, Name, refused};
 
 /// On each of these paths, GET answers with [`Settings`], and PATCH takes a [`SettingsEdit`] and
 /// answers with [`ChangedSettings`].
@@ -153,11 +153,7 @@ async fn edit(
     }
     check_known(site, &resource, &unset)?;
     let call = AlterConfig { resource, change: ConfigChange::Edit(edits), validate_only: dry_run };
-    let outcome = site.broker.admin(call, PATIENCE).await;
-    // Until the controller has taken a value, it may be a secret, which is never set at run time.
-    let values = if outcome.is_ok() { format!("{set:?}") } else { format!("{:?}", set.keys()) };
-    visitor.note_unless(dry_run, format!("set={values} unset={unset:?}"));
-    outcome.map_err(refused)?;
+    visitor.admin(call).await?;
     Ok(Json(ChangedSettings { set, unset, dry_run }))
 }
 

@@ -7,6 +7,7 @@ import pytest
 from harness.client import Client
 from harness.cluster import Cluster
 from harness.security import ADMIN, ADMIN_PASSWORD, Login, Secured
+from harness.wait import wait_for
 from security.mechanisms.bare import (
     ADMITTED_AT_ONCE,
     ADMITTED_BY_SCRAM,
@@ -32,6 +33,20 @@ def test_only_the_log_tells_a_wrong_password_from_an_unknown_user(secured, passw
     wait_for_line(secured.node, f"wrong password for user '{ADMIN}'")
     for secret in ("guessed", ADMIN_PASSWORD, *passwords.values()):
         assert secret not in secured.node.log()
+
+
+def test_a_flood_of_failures_does_not_hide_why_another_client_fails(nodes):
+    settings = {"connection.failed.authentication.delay.ms": 0}
+    node = Secured(nodes, ["SASL_PLAINTEXT"], settings).start().node
+
+    def flood():
+        log_in(node.address, "PLAIN", "noisy", "")
+        return any("left_out" in event for event in node.events())
+
+    wait_for("lines to be left out", lambda: [flood() for _ in range(50)][-1])
+    for user in "first", "second", "third":
+        assert log_in(node.address, "PLAIN", user, "guessed").code == REFUSED
+        assert f"unknown user '{user}'" in node.log()
 
 
 def test_a_made_up_salt_is_like_a_real_one_on_every_node_and_after_a_restart(nodes):

@@ -119,6 +119,26 @@ def test_denials_and_changes_are_logged_with_their_principal(port, name):
     assert own == ["denied ALTER_CONFIGS on the cluster", f"POST {pause}"]
 
 
+def test_a_change_is_logged_as_for_a_kafka_client_and_without_its_values(port, name):
+    admin, topic, value = port.as_admin(), f"/api/v1/topics/{name}", "86400123"
+    for method, path, body in [
+        ("POST", "/api/v1/topics", {"topic": name, "dry_run": True}),
+        ("POST", "/api/v1/topics", {"topic": name, "settings": {"segment.ms": value}}),
+        ("PATCH", f"{topic}/settings", {"set": {"retention.ms": value}}),
+        ("POST", f"{topic}/partitions", {"total": 2}),
+        ("DELETE", topic, None),
+    ]:
+        assert admin.ask(method, path, body).status == 200
+    own = [e["message"] for e in port.node.events() if e.get("principal") == "User:admin"]
+    assert [message for message in own if name in message] == [
+        f'created topic "{name}"',
+        f'changed the settings ["retention.ms"] of topic "{name}"',
+        f'widened topic "{name}" to 2 partitions',
+        f'deleted topic "{name}"',
+    ]
+    assert value not in port.node.log()
+
+
 def test_keys_are_shown_only_to_who_may_read_their_topic(secured, port, name):
     admin, user, key = port.as_admin(), port.new_user(name), "customer-4711"
     producer, route = Producer(secured.login().librdkafka()), f"/api/v1/routes/{name}"

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use carril_broker::audit::Deed;
 use carril_wire::{ErrorCode, Refusal};
 use tokio::time::Instant;
 
-use super::deeds::Deed;
 use super::fields::millis;
 use super::walk::in_waves;
 use crate::call::Call;
@@ -32,9 +32,7 @@ pub(super) fn decide_one<C: Deed>(
     command: C,
     timeout: Duration,
 ) -> impl Future<Output = Result<C::Answer, Refusal>> {
-    let asked = command.clone();
-    let deeds = move |answer: &C::Answer| Vec::from_iter(asked.deed(answer));
-    call.broker().admin_as(call.caller(), command, timeout, deeds)
+    call.broker().admin_as(call.caller(), command, timeout)
 }
 
 /// When a request's time is up.

@@ -133,8 +133,9 @@ impl Admission<'_> {
     }
 
     fn complain(&self, what: &str, cause: impl Display) {
-        let host = self.arrival.from;
-        self.site.failed_logins.make(|unlogged| tracing::warn!(%host, %cause, unlogged, "{what}"));
+        let (host, cause) = (self.arrival.from, cause.to_string());
+        let log = |unlogged: Option<u64>| tracing::warn!(%host, %cause, unlogged, "{what}");
+        self.site.failed_logins.make((), host, &cause, log);
     }
 }
 

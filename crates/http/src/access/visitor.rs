@@ -6,12 +6,14 @@ use std::sync::{Arc, OnceLock};
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
+use carril_broker::audit::Deed;
 use carril_broker::{Broker, View, audit};
 use carril_metadata::access::Operation;
 use carril_security::{Caller, Resource};
 
 use super::{Proof, broken};
 use crate::failure::Failure;
+use crate::lookup::{PATIENCE, refused};
 
 /// Judges by the ACLs as they were when the request came. A clone is cheap.
 #[derive(Clone)]
@@ -94,6 +96,12 @@ impl Visitor {
         }
     }
 
+    /// Has the controller make a change, which is logged as it is for a Kafka client.
+    pub async fn admin<C: Deed>(&self, call: C) -> Result<C::Answer, Failure> {
+        self.skip_log();
+        self.0.broker.admin_as(self.caller(), call, PATIENCE).await.map_err(refused)
+    }
+
     /// Adds what the body said to the line that logs a change. The first note counts.
     pub fn note(&self, details: String) {
         _ = self.0.note.set(Some(details));
@@ -114,17 +122,17 @@ impl Visitor {
     }
 
     pub(super) fn log_change(&self, status: StatusCode) {
-        let outcome = match status {
-            StatusCode::SERVICE_UNAVAILABLE => " (it may not have taken effect)",
-            _ if status.is_success() => "",
-            _ => return,
-        };
         let details = match self.0.note.get() {
             None => String::new(),
             Some(None) => return,
             Some(Some(details)) => format!(" {details}"),
         };
-        audit::changed(self.caller(), format_args!("{}{outcome}{details}", self.0.request));
+        let what = format!("{}{details}", self.0.request);
+        match status {
+            StatusCode::SERVICE_UNAVAILABLE => audit::attempted(self.caller(), what),
+            _ if status.is_success() => audit::changed(self.caller(), what),
+            _ => {}
+        }
     }
 }
 

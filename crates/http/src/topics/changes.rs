@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Site;
 use crate::access::Visitor;
-use crate::lookup::{self, Answer, Body, Name, PATIENCE, refused};
+use crate::lookup::{self, Answer, Body, Name};
 use crate::records::MAX_PARTITIONS;
 
 /// How many of the latest records are looked at for a key.
@@ -68,14 +68,9 @@ pub struct DeletedTopic {
     pub deleted: bool,
 }
 
-pub(crate) async fn create(
-    State(site): State<Site>,
-    visitor: Visitor,
-    body: Body<NewTopic>,
-) -> Answer<CreatedTopic> {
+pub(crate) async fn create(visitor: Visitor, body: Body<NewTopic>) -> Answer<CreatedTopic> {
     let Json(NewTopic { topic, partitions, replication_factor, settings, dry_run }) = body?;
     visitor.require_create(&topic)?;
-    visitor.note_unless(dry_run, format!("topic={topic:?} settings={settings:?}"));
     let call = CreateTopic {
         partitions,
         replication_factor,
@@ -83,7 +78,7 @@ pub(crate) async fn create(
         validate_only: dry_run,
         ..CreateTopic::named(&topic)
     };
-    let created = site.broker.admin(call, PATIENCE).await.map_err(refused)?;
+    let created = visitor.admin(call).await?;
     let (partitions, replication_factor) = (created.partitions, created.replication_factor);
     Ok(Json(CreatedTopic { topic, partitions, replication_factor, dry_run }))
 }
@@ -96,7 +91,6 @@ pub(crate) async fn grow(
 ) -> Answer<GrownTopic> {
     let (name, Json(MorePartitions { total, dry_run })) = (name?.0, body?);
     let topic = lookup::topic(&site.broker.image(), &visitor, &name)?;
-    visitor.note_unless(dry_run, format!("total={total}"));
     let keyed = is_keyed(&site, &topic).await;
     let call = AddPartitions {
         topic: name.clone(),
@@ -104,7 +98,7 @@ pub(crate) async fn grow(
         assignment: None,
         validate_only: dry_run,
     };
-    site.broker.admin(call, PATIENCE).await.map_err(refused)?;
+    visitor.admin(call).await?;
     let previous_total = topic.partitions.len();
     Ok(Json(GrownTopic { topic: name, previous_total, total, keyed, dry_run }))
 }
@@ -115,7 +109,7 @@ pub(crate) async fn delete(
     name: Name,
 ) -> Answer<DeletedTopic> {
     let name = lookup::topic(&site.broker.image(), &visitor, &name?.0)?.name.to_string();
-    let deleted = site.broker.admin(DeleteTopic::Name(name), PATIENCE).await.map_err(refused)?;
+    let deleted = visitor.admin(DeleteTopic::Name(name)).await?;
     Ok(Json(DeletedTopic { topic: deleted.name, deleted: true }))
 }
 

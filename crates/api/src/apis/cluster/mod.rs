@@ -53,12 +53,9 @@ async fn change_voters(
         return Err(Refusal::new(ErrorCode::InconsistentClusterId, message));
     }
     let broker = call.broker().clone();
-    let changed = witnessed(call, async move { broker.change_voters(change).await }, move |()| {
-        let added = change.add.map(|id| format!("gave node {id} a vote"));
-        added
-            .into_iter()
-            .chain(change.remove.map(|id| format!("took the vote of node {id}")))
-            .collect()
-    });
+    let added = change.add.map(|id| format!("gave node {id} a vote"));
+    let removed = change.remove.map(|id| format!("took the vote of node {id}"));
+    let deed = Vec::from_iter(added.into_iter().chain(removed)).join(" and ");
+    let changed = witnessed(call, deed, async move { broker.change_voters(change).await });
     tokio::time::timeout(timeout, changed).await.unwrap_or(Err(ErrorCode::RequestTimedOut.into()))
 }

@@ -33,5 +33,5 @@ async fn result(call: &Call, id: GroupId) -> DeletableGroupResult {
 async fn delete(call: &Call, id: &str) -> Result<(), Refusal> {
     call.access().require(Operation::Delete, Resource::Group(id))?;
     let deed = format!("deleted group {id:?}");
-    witnessed(call, call.broker().group(Delete { group_id: id.to_owned() }), |()| vec![deed]).await
+    witnessed(call, deed, call.broker().group(Delete { group_id: id.to_owned() })).await
 }

@@ -9,7 +9,7 @@ use kafka_protocol::messages::{OffsetDeleteRequest, OffsetDeleteResponse};
 
 use super::{refuse_each, take_denied, walk};
 use crate::access::{Operation, Resource, Rule};
-use crate::apis::deeds::witnessed;
+use crate::apis::deeds::witnessed_as;
 use crate::apis::fields::code;
 use crate::apis::walk::merged;
 use crate::call::{Answer, Call, Handler};
@@ -28,8 +28,9 @@ impl Handler for OffsetDeleteRequest {
         let denied = take_denied(&call.access(), Operation::Read, &mut partitions);
         let delete = DeleteOffsets { group_id: self.group_id.to_string(), partitions };
         let group = delete.group_id.clone();
+        let asked = format!("deleted offsets of group {group:?} in {:?}", delete.partitions.keys());
         let deleted = call.broker().group(delete);
-        let mut outcomes = witnessed(&call, deleted, move |all| deeds(&group, all)).await;
+        let mut outcomes = witnessed_as(&call, asked, deleted, move |all| deeds(&group, all)).await;
         if let Ok(outcomes) = &mut outcomes {
             outcomes.extend(refuse_each(denied, ErrorCode::TopicAuthorizationFailed));
         }

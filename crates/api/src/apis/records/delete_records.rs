@@ -11,7 +11,7 @@ use kafka_protocol::messages::{DeleteRecordsRequest, DeleteRecordsResponse};
 use tokio::time::{Instant, timeout_at};
 
 use crate::access::{Operation, Rule};
-use crate::apis::deeds::witnessed;
+use crate::apis::deeds::witnessed_as;
 use crate::apis::fields::code;
 use crate::apis::walk::{Walk, in_waves};
 use crate::apis::{decisions, lookup};
@@ -60,15 +60,17 @@ async fn cut(
     if offset < HIGH_WATERMARK {
         return Err(ErrorCode::OffsetOutOfRange);
     }
-    let name = format!("{}-{}", replica.topic(), replica.id().index);
+    let deed = format!("deleted the records of {}-{}", replica.topic(), replica.id().index);
+    let asked = match offset {
+        HIGH_WATERMARK => format!("{deed} before its end"),
+        _ => format!("{deed} before offset {offset}"),
+    };
     let deleted = async move {
         let start = timeout_at(deadline, replica.delete_records(Offset::from_wire(offset))).await;
-        start.unwrap_or(Err(ErrorCode::RequestTimedOut))
+        Ok(start.unwrap_or(Err(ErrorCode::RequestTimedOut))?)
     };
-    let deeds = move |start: &Offset| {
-        vec![format!("deleted the records of {name} before offset {}", start.0)]
-    };
-    witnessed(call, deleted, deeds).await
+    let done = move |start: &Offset| vec![format!("{deed} before offset {}", start.0)];
+    witnessed_as(call, asked, deleted, done).await.map_err(|refusal| refusal.code)
 }
 
 fn partition(index: i32, start: Result<Offset, ErrorCode>) -> DeleteRecordsPartitionResult {

@@ -10,10 +10,9 @@ use kafka_protocol::messages::{
     AlterClientQuotasRequest, AlterClientQuotasResponse, alter_client_quotas_response as response,
 };
 
-use super::quota_entities::{CLIENT_ID, IP, USER, name, parts};
+use super::quota_entities::{CLIENT_ID, IP, USER, name};
 use crate::access::{Operation, Rule};
 use crate::apis::decisions::{DEFAULT_TIMEOUT, decide};
-use crate::apis::deeds::Deed;
 use crate::apis::fields::{code, invalid_request, message};
 use crate::apis::walk::unrepeated;
 use crate::call::{Answer, Call, Handler};
@@ -43,12 +42,6 @@ impl Handler for AlterClientQuotasRequest {
 
     fn codes(response: &AlterClientQuotasResponse) -> impl Iterator<Item = i16> {
         response.entries.iter().map(|entry| entry.error_code)
-    }
-}
-
-impl Deed for AlterQuota {
-    fn deed(&self, (): &()) -> Option<String> {
-        (!self.validate_only).then(|| describe(self))
     }
 }
 
@@ -105,17 +98,6 @@ fn settable(op: &OpData) -> Result<QuotaKind, Refusal> {
             Err(invalid_request(format!("Carril enforces {keys}, but not {key:?}.")))
         }
     }
-}
-
-fn describe(command: &AlterQuota) -> String {
-    let whom = parts(&command.entity).map(|part| match part {
-        (kind, Some(name)) => format!("{kind} {name:?}"),
-        (kind, None) => format!("the default {kind}"),
-    });
-    let set = command.set.iter().map(|(kind, limit)| format!("{}={limit}", kind.name()));
-    let lifted = command.remove.iter().map(|kind| format!("no {}", kind.name()));
-    let (whom, changes): (Vec<_>, Vec<_>) = (whom.collect(), set.chain(lifted).collect());
-    format!("altered the quotas of {}: {}", whom.join(" with "), changes.join(", "))
 }
 
 fn reply(

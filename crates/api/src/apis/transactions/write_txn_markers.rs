@@ -93,5 +93,5 @@ async fn abort(
     let (id, topic, index) = (producer.id.0, replica.topic(), replica.id().index);
     let deed = format!("aborted the transaction of producer {id} in {topic}-{index}");
     let aborted = async move { broker.abort_transaction(replica.id(), producer, epoch).await };
-    witnessed(call, aborted, |()| vec![deed]).await.map_err(|refusal| refusal.code)
+    witnessed(call, deed, aborted).await.map_err(|refusal| refusal.code)
 }

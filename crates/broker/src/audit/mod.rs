@@ -1,15 +1,22 @@
 //! Logs who was denied what, and who changed what, on the node that received the request.
 
+mod complaints;
+mod deeds;
+
 use std::fmt::{self, Display, Write};
 use std::time::Duration;
 
 use carril_metadata::access::Operation;
 use carril_security::{Caller, Resource};
+use carril_wire::ErrorCode;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tracing::{info, warn};
 
 use crate::Broker;
+
+pub use complaints::Complaints;
+pub use deeds::Deed;
 
 const WINDOW: Duration = Duration::from_secs(10);
 const MAX_LINES: usize = 100;
@@ -55,6 +62,19 @@ pub fn denied(
 /// Logs a change that has been made, such as `created topic "orders"`.
 pub fn changed(caller: &Caller, what: impl Display) {
     info!(principal = %caller.principal, host = %caller.host, "{}", printable(what));
+}
+
+/// Logs a change that was asked for, and whose fate this node has not learnt.
+pub fn attempted(caller: &Caller, what: impl Display) {
+    let what = printable(what);
+    info!(principal = %caller.principal, host = %caller.host, "{what} (it may not have taken effect)");
+}
+
+/// Whether a change that ends with this code may have been made all the same. The caller chooses
+/// the timeout, so these must not go unlogged.
+pub fn leaves_doubt(code: ErrorCode) -> bool {
+    use ErrorCode::*;
+    matches!(code, RequestTimedOut | NotCoordinator | CoordinatorNotAvailable | NotLeaderOrFollower)
 }
 
 impl Denials {
