@@ -172,7 +172,7 @@ impl Story {
         let GroupMember { client_id, arrivals_per_s, lag_records, .. } = member;
         let lag = lag_records.unwrap_or_default();
         self.say(format!(
-            "A jam: {client_id} gets {arrivals_per_s:.0} records/s and is {lag} behind."
+            "A jam: {client_id} gets {arrivals_per_s:.0} records/s and is {lag} records behind."
         ));
         let query = HotQuery { topic: Some(ORDERS.topic.into()), limit: Some(1) };
         for hot in self.call::<Hot>(self.node.query(HOT_PATH, query)).await?.keys {
