@@ -64,10 +64,10 @@ test-image: static deps ## As root: run the container image and the compose file
 	$(PYTEST) tests/image $(ARGS)
 
 test-dist: dist deps ## Run the tarball's binary outside the checkout
-	$(PYTEST) tests/dist/test_tarball.py $(ARGS)
+	$(PYTEST) tests/packages/test_tarball.py $(ARGS)
 
 test-install: deps ## Run what `cargo install --git` makes of the last commit
-	$(PYTEST) tests/dist/test_cargo_install.py $(ARGS)
+	$(PYTEST) tests/packages/test_cargo_install.py $(ARGS)
 
 test-migration: build-tests deps ## Follow docs/migrating.md from Apache Kafka to Carril, with MirrorMaker 2
 	tests/kafka/install.sh mirror-maker >/dev/null
@@ -83,7 +83,11 @@ compat: release deps ## Run librdkafka's and franz-go's own tests on Carril and 
 	TEST_BINARY="$${TEST_BINARY:-target/release/carril}" PYTHONPATH=tests $(TOOLS)/python -m compat $(ARGS)
 
 faults: build-tests deps ## Run the long fault tests on real processes
-	$(PYTEST) tests/faults $(ARGS)
+	$(PYTEST) tests/faults --ignore tests/faults/test_endurance.py $(ARGS)
+
+.PHONY: endurance
+endurance: deps $(if $(TEST_BINARY),,release) ## See that a node stays flat through 30 minutes of faults around it
+	TEST_BINARY=$(or $(TEST_BINARY),target/release/carril) $(PYTEST) -s tests/faults/test_endurance.py $(ARGS)
 
 skew: build-tests deps ## Run the long tests of the balancer, with clients at their default timings
 	$(PYTEST) -n $(WORKERS) --dist worksteal -rP tests/skew $(ARGS)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"carril/tests/bench/internal/rig"
 )
 
@@ -14,12 +16,13 @@ const (
 	loadedMemory = "memory-loaded"
 	exactlyOnce  = "exactly-once"
 	security     = "security"
+	briskCleaner = "log.cleaner.backoff.ms=250"
 )
 
 // These take out waits that would say nothing of either broker, and give both cleaners the same
 // buffer. Kafka's is 128 MiB by default, and clearing it for each partition would count against it.
 var exactlyOnceSettings = []string{
-	"group.initial.rebalance.delay.ms=0", "log.cleaner.backoff.ms=250", "log.cleaner.dedupe.buffer.size=33554432",
+	"group.initial.rebalance.delay.ms=0", briskCleaner, "log.cleaner.dedupe.buffer.size=33554432",
 }
 
 func catalog(opts options) []suite {
@@ -38,6 +41,10 @@ func catalog(opts options) []suite {
 		{name: exactlyOnce, nodes: 3, rounds: cmp.Or(opts.rounds, 3), steps: []step{transactionStep("txn-3", opts.scale, 500)}},
 		{name: exactlyOnce, nodes: 1, rounds: 1, steps: commitSteps(opts.scale), onlyFor: rig.CarrilName},
 		{name: "route", nodes: 1, rounds: cmp.Or(opts.rounds, 3), steps: routeSteps(opts.scale), onlyFor: rig.CarrilName},
+		{name: "scale", nodes: 1, rounds: cmp.Or(opts.rounds, 1), steps: partitionSteps(opts.scale), openFiles: 4096, onlyFor: rig.CarrilName},
+		{name: "scale", nodes: 1, rounds: cmp.Or(opts.rounds, 1), steps: crowdSteps(opts.scale), onlyFor: rig.CarrilName},
+		{name: "scale", nodes: 1, rounds: cmp.Or(opts.rounds, 1), steps: neighbourSteps(opts.scale), settings: []string{briskCleaner}, onlyFor: rig.CarrilName},
+		{name: "scale", nodes: 3, rounds: cmp.Or(opts.rounds, 1), steps: moveSteps(opts.scale), onlyFor: rig.CarrilName},
 	}
 }
 
@@ -165,4 +172,44 @@ func steadySteps(s scale, soak time.Duration) []step {
 	elections := once(load, figure{"elections", "under full load", atMost(0)})
 	elections.limit += span
 	return []step{elections, once(s.idleCPU, figure{"idle-cpu", "% of a core", atMost(2)})}
+}
+
+func partitionSteps(s scale) []step {
+	return []step{atBothSizes(s.count(10_000), s.manyPartitions,
+		figure{"partitions-cpu", "CPU s to create and write", target{}},
+		figure{"partitions-memory", "anonymous MiB", atMost(150)},
+		figure{"partitions-idle", "% of a core", atMost(1)},
+		figure{"partitions-crash", "s until all are read", atMost(5)},
+	)}
+}
+
+func crowdSteps(s scale) []step {
+	costs := func(name string, more ...figure) []figure {
+		return append([]figure{{name + "-cpu", "CPU s", target{}}, {name + "-memory", "anonymous MiB", target{}}}, more...)
+	}
+	settled := func(name string) []figure { return costs(name, figure{name + "-settled", "s", target{}}) }
+	return []step{
+		atBothSizes(s.count(10_000), manyConnections, costs("connections")...),
+		atBothSizes(s.count(500), largeGroup(), settled("members")...),
+		atBothSizes(s.count(500), largeGroup(kgo.ServerSideBalancer()), settled("members-848")...),
+		atBothSizes(s.count(5000), s.manyGroups, costs("groups", figure{"groups-crash", "s until all offsets are read", target{}})...),
+		atBothSizes(s.count(100_000), manyProducers, costs("producers")...),
+		atBothSizes(s.count(100), deafCost, costs("deaf")...),
+	}
+}
+
+func neighbourSteps(s scale) []step {
+	return []step{
+		s.beside("cold", 5000, s.count(2*gib), coldReader),
+		s.beside("compaction", 5000, s.count(gib), compaction),
+		s.beside("deaf", 5000, s.count(100), deafClient),
+	}
+}
+
+// The throttle is the balancer's default. An operator's move has none unless it is given one.
+func moveSteps(s scale) []step {
+	return []step{
+		s.beside("move", 1000, s.count(384*mib), replicaMove(32*mib)),
+		s.beside("move-flat-out", 1000, s.count(gib), replicaMove(noThrottle)),
+	}
 }

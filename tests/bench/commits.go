@@ -94,7 +94,7 @@ func timeRestarts(ctx context.Context, c *cluster, committed int) (float64, erro
 			answer, err = rig.Ask[*kmsg.OffsetFetchResponse](ctx, n, &kmsg.OffsetFetchRequest{Version: 7, Group: committer})
 			return errors.Join(err, kerr.ErrorForCode(answer.ErrorCode))
 		})
-		if err := errors.Join(err, checkCommitted(answer, committed)); err != nil {
+		if err := errors.Join(err, checkCommitted(answer, min(committed, 1)*committedPartitions, committed)); err != nil {
 			return 0, err
 		}
 		times = append(times, took[0].Value)
@@ -102,8 +102,8 @@ func timeRestarts(ctx context.Context, c *cluster, committed int) (float64, erro
 	return stats.Median(times), nil
 }
 
-// checkCommitted wants every partition at the given offset, or none at all for offset 0.
-func checkCommitted(answer *kmsg.OffsetFetchResponse, offset int) error {
+// checkCommitted wants that many partitions, each at the given offset.
+func checkCommitted(answer *kmsg.OffsetFetchResponse, want, offset int) error {
 	found := 0
 	for _, t := range answer.Topics {
 		for _, p := range t.Partitions {
@@ -112,7 +112,7 @@ func checkCommitted(answer *kmsg.OffsetFetchResponse, offset int) error {
 			}
 		}
 	}
-	if want := min(offset, 1) * committedPartitions; found != want {
+	if found != want {
 		return fmt.Errorf("%d partitions have an offset, but %d were committed", found, want)
 	}
 	return nil

@@ -39,9 +39,9 @@ func parseOptions(args []string) (options, error) {
 func (o *options) flagSet() *flag.FlagSet {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	o.Register(flags, rig.KafkaName, rig.CarrilName, rig.FloorName)
-	flags.Func("suite", "comma `list` of node, cluster, failover, security, steady, metering, exactly-once, route (default node,cluster,failover,security)", rig.CommaList(&o.suites))
+	flags.Func("suite", "comma `list` of node, cluster, failover, security, steady, metering, exactly-once, route, scale (default node,cluster,failover,security)", rig.CommaList(&o.suites))
 	flags.Func("only", "comma `list` of figures, named as in the table (default all)", rig.CommaList(&o.only))
-	flags.IntVar(&o.rounds, "rounds", 0, "measured rounds per figure (default 3; failover 1)")
+	flags.IntVar(&o.rounds, "rounds", 0, "measured rounds per figure (default 3; failover and scale 1)")
 	flags.Float64Var((*float64)(&o.scale), "scale", 1, "`factor` on volumes and durations; targets are meant for 1")
 	flags.StringVar(&o.jsonFile, "json", "", "also write every round's result to this file; a relative `path` starts at the repository root")
 	flags.DurationVar(&o.soak, "soak", 10*time.Minute, "how long the steady suite keeps up full load, before scaling")

@@ -46,7 +46,8 @@ func (c *cluster) quorum(ctx context.Context) (q quorum, err error) {
 
 // firstRecord reads the start of the topic's first partition.
 func firstRecord(ctx context.Context, n *rig.Node, topic string) (*kgo.Record, error) {
-	response, err := rig.Ask[*kmsg.FetchResponse](ctx, n, firstBatchRequest(topic))
+	// A broker always sends one whole batch, however little is asked for.
+	response, err := rig.Ask[*kmsg.FetchResponse](ctx, n, fetchRequest(topic, 1, map[int32]int64{0: 0}))
 	if err != nil {
 		return nil, err
 	}
@@ -59,14 +60,4 @@ func firstRecord(ctx context.Context, n *rig.Node, topic string) (*kgo.Record, e
 		return nil, errors.Join(errors.New("no record in the reply"), fetched.Err)
 	}
 	return fetched.Records[0], nil
-}
-
-// firstBatchRequest asks for one byte without waiting; a broker always sends one whole batch.
-func firstBatchRequest(topic string) kmsg.Request {
-	partition := kmsg.NewFetchRequestTopicPartition()
-	partition.PartitionMaxBytes = 1
-	request := kmsg.NewPtrFetchRequest()
-	request.Version = 11
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: topic, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
-	return request
 }

@@ -5,13 +5,10 @@ package main
 import (
 	"context"
 	"log"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"carril/tests/bench/internal/rig"
 )
 
 const (
@@ -101,11 +98,8 @@ func (s scale) idleCPU(ctx context.Context, c *cluster) ([]reading, error) {
 	if _, err := c.settle(ctx, span/3); err != nil {
 		return nil, err
 	}
-	used, err := c.cpuDuring(func() error { return rig.Pause(ctx, span) })
-	if err != nil {
-		return nil, err
-	}
-	return []reading{{Value: 100 * slices.Max(used) / span.Seconds(), Wall: span.Seconds()}}, nil
+	share, err := c.idleShare(ctx, span)
+	return []reading{share}, err
 }
 
 // populate gives every partition a record, since one that was never written may cost less.

@@ -131,7 +131,7 @@ func (s step) round(ctx context.Context, c *cluster, label string) ([]reading, e
 		return nil, fmt.Errorf("%s of %s: %w", s.figures[0].name, c.Broker.Name(), err)
 	}
 	for i, f := range s.figures {
-		log.Printf("%-6s %-17s %-9s %8s %s", c.Broker.Name(), f.name, label, number(readings[i].Value), f.unit)
+		log.Printf("%-6s %-26s %-9s %8s %s", c.Broker.Name(), f.name, label, number(readings[i].Value), f.unit)
 	}
 	return readings, nil
 }

@@ -21,6 +21,8 @@ type suite struct {
 	steps  []step
 	// settings are given to both brokers.
 	settings []string
+	// openFiles, if any, is the nodes' limit on descriptors.
+	openFiles int
 	// protocol, if any, is that of a listener on which writers and readers log in.
 	protocol string
 	// onlyFor names the broker that runs alone whenever it is among those chosen.
@@ -127,6 +129,7 @@ func (s suite) layOut(brokers []rig.Broker, dir string, abort context.CancelCaus
 			return nil, err
 		}
 		c.Configure(s.settings)
+		c.LimitOpenFiles(s.openFiles)
 		clusters = append(clusters, &cluster{Cluster: c})
 	}
 	return clusters, s.secure(clusters, dir, ports)

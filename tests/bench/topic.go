@@ -62,6 +62,15 @@ func (c *cluster) createTopic(ctx context.Context) (topic, error) {
 	return t, t.expectStored(ctx, 0)
 }
 
+// createUnreplicated makes a topic of any width, with one replica of each partition.
+func (c *cluster) createUnreplicated(ctx context.Context, admin *kadm.Client, width int) (topic, error) {
+	t := topic{cluster: c, name: fmt.Sprint(topicPrefix, topicsCreated.Add(1))}
+	if _, err := admin.CreateTopic(ctx, int32(width), 1, nil, t.name); err != nil {
+		return t, fmt.Errorf("creating topic %s: %w", t.name, err)
+	}
+	return t, nil
+}
+
 // awaitInSync waits until every node sees every partition led, with all replicas in sync.
 func (t topic) awaitInSync(ctx context.Context) error {
 	return t.AwaitEach(ctx, "to see "+t.name+" in sync", func(n *rig.Node) error {
@@ -131,10 +140,15 @@ func (t topic) configure(ctx context.Context, name, value string) error {
 	})
 }
 
-// segments sums up the first node's files of records. Both brokers name them alike.
+// segmentPaths are a node's files of records. Both brokers name them alike.
+func (t topic) segmentPaths(n *rig.Node) []string {
+	paths, _ := filepath.Glob(filepath.Join(n.DataDir(), t.name+"-*", "*.log")) // Only a bad pattern fails.
+	return paths
+}
+
+// segments sums up those of the first node.
 func (t topic) segments() (count int, bytes int64) {
-	paths, _ := filepath.Glob(filepath.Join(t.Nodes[0].DataDir(), t.name+"-*", "*.log")) // Only a bad pattern fails.
-	for _, path := range paths {
+	for _, path := range t.segmentPaths(t.Nodes[0]) {
 		if file, err := os.Stat(path); err == nil { // The cleaner may have just removed it.
 			count, bytes = count+1, bytes+file.Size()
 		}

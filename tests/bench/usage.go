@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,16 +38,21 @@ func cpuTime(pid int) (time.Duration, error) {
 
 // anonymousMiB leaves out mapped files, which are page cache whichever way a broker reads them.
 func anonymousMiB(pid int) (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	kib, err := procFigure(pid, "status", "RssAnon")
+	return kib / 1024, err
+}
+
+// procFigure reads the number after a name in one of a process's files in /proc.
+func procFigure(pid int, file, name string) (value float64, err error) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
 	if err != nil {
 		return 0, err
 	}
-	_, rest, _ := strings.Cut(string(status), "\nRssAnon:")
-	var kib float64
-	if _, err := fmt.Sscan(rest, &kib); err != nil {
-		return 0, fmt.Errorf("reading RssAnon of process %d: %w", pid, err)
+	_, rest, _ := strings.Cut(string(text), "\n"+name+":")
+	if _, err := fmt.Sscan(rest, &value); err != nil {
+		return 0, fmt.Errorf("reading %s of process %d: %w", name, pid, err)
 	}
-	return kib / 1024, nil
+	return value, nil
 }
 
 // cpuDuring returns the CPU seconds that each node uses while work runs.
@@ -132,6 +138,25 @@ func (c *cluster) peakMemoryDuring(work func() error) (peak float64, err error) 
 			peak, err = max(peak, held), cmp.Or(err, unread)
 		}
 	}
+}
+
+// expense is the CPU seconds of work, and the first node's peak of anonymous MiB meanwhile.
+func (c *cluster) expense(ctx context.Context, work func() error) ([]reading, error) {
+	var peak float64
+	cost, err := c.cost(ctx, 0, func() (err error) {
+		peak, err = c.peakMemoryDuring(work)
+		return err
+	})
+	return []reading{cost, {Value: peak}}, err
+}
+
+// idleShare is the busiest node's percentage of a core over a span.
+func (c *cluster) idleShare(ctx context.Context, span time.Duration) (reading, error) {
+	used, err := c.cpuDuring(func() error { return rig.Pause(ctx, span) })
+	if err != nil {
+		return reading{}, err
+	}
+	return reading{Value: 100 * slices.Max(used) / span.Seconds(), Wall: span.Seconds()}, nil
 }
 
 // memoryPerNode is a measurement: the mean anonymous MiB of the nodes.

@@ -8,7 +8,7 @@ import os
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from harness.cluster import Cluster, flip_bit
@@ -42,6 +42,7 @@ class Nemesis:
         self.cluster, self._transactional = workload.cluster, transactional
         topics = (workload.topic, transactional.topics.ledger, transactional.topics.table)
         self._partitions = sorted(p for p in self.cluster.placements() if p[0] in topics)
+        self._mortal = list(self.cluster.members)
         self._began = time.monotonic()
         self._faults: list[Fault] = [
             self.kill_one,
@@ -57,6 +58,11 @@ class Nemesis:
             self.flip_bit,
             self.reassign,
         ]
+
+    def spare(self, node_id: int) -> Node:
+        """From now on this node's process lives, so whatever it leaks adds up."""
+        self._mortal.remove(node_id)
+        return self.cluster[node_id]
 
     def each_fault(self) -> list[Fault]:
         return self._rng.sample(self._faults, len(self._faults))
@@ -75,14 +81,14 @@ class Nemesis:
         self._crash([self._victim()])
 
     def kill_several(self) -> None:
-        self._crash(self._rng.sample(list(self.cluster), self._rng.randint(2, _NODES)))
+        self._crash(self._mortals(self._rng.randint(2, len(self._mortal))))
 
     def freeze(self) -> None:
         with self.cluster.frozen(self._victim().node_id):
             self._endure()
 
     def restart_all_in_turn(self) -> None:
-        for node in self._rng.sample(list(self.cluster), _NODES):
+        for node in self._mortals(len(self._mortal)):
             node.restart()
 
     def cut_one_way(self) -> None:
@@ -108,7 +114,7 @@ class Nemesis:
     def kill_during_cut(self) -> None:
         """The side that is cut off holds stale logs, and must not be elected for lack of others."""
         apart = self._victim().node_id
-        victim = self.cluster[self._rng.choice(self._others(apart))]
+        victim = self._mortal_among(self._others(apart))
         with self._network.cut(self._network.split({apart})):
             self._endure()
             self._say(f"  kill {victim.node_id}")
@@ -136,7 +142,7 @@ class Nemesis:
     def flip_bit(self) -> None:
         self.cluster.settle(_PATIENCE)
         topic, partition = self._workload.topic, self._rng.choice(self._workload.partitions)
-        node = self.cluster[self._rng.choice(self.cluster.placement(topic, partition).replicas)]
+        node = self._mortal_among(self.cluster.placement(topic, partition).replicas)
         self._say(f"  partition {partition} on node {node.node_id}")
         node.stop()
         flip_bit(node, topic, partition, self._rng.random())
@@ -168,11 +174,17 @@ class Nemesis:
 
     def _victim(self) -> Node:
         """The controller more often than its share."""
-        any_node, wants_controller = self._rng.randint(1, _NODES), self._rng.random() < 0.3
+        any_node, wants_controller = self._rng.choice(self._mortal), self._rng.random() < 0.3
         controller = self.cluster.quorum().leader
-        victim = controller if wants_controller else any_node
+        victim = controller if wants_controller and controller in self._mortal else any_node
         self._say(f"  node {victim}, with node {controller} as the controller")
         return self.cluster[victim]
+
+    def _mortals(self, count: int) -> list[Node]:
+        return [self.cluster[node_id] for node_id in self._rng.sample(self._mortal, count)]
+
+    def _mortal_among(self, node_ids: Sequence[int]) -> Node:
+        return self.cluster[self._rng.choice([n for n in node_ids if n in self._mortal])]
 
     def _others(self, node_id: int) -> list[int]:
         return [other for other in self.cluster.members if other != node_id]

@@ -49,7 +49,7 @@ struct connection {
 };
 
 // Fewer bytes are copied into `out`, because a call of their own would cost more.
-enum { SHORTEST_SENDFILE = 8 * KIB };
+enum { SHORTEST_SENDFILE = 64 * KIB };
 
 extern int poller;
 extern struct connection *connections;

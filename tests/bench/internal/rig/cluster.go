@@ -44,6 +44,13 @@ func (c *Cluster) Configure(settings []string) {
 	}
 }
 
+// LimitOpenFiles gives the nodes a limit on descriptors that they cannot raise, from their next start on.
+func (c *Cluster) LimitOpenFiles(limit int) {
+	for _, n := range c.Nodes {
+		n.openFiles = limit
+	}
+}
+
 // StartEmpty starts every node on a new data directory, without waiting for them.
 func (c *Cluster) StartEmpty(ctx context.Context) error {
 	c.Kill()

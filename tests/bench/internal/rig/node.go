@@ -27,6 +27,7 @@ type Node struct {
 	secureAddr               string
 	security                 *Security
 	settings                 []string // NAME=VALUE, the same for both brokers
+	openFiles                int      // the limit on descriptors; 0 leaves ours
 	Process                  *Process // the latest one; nil before the first start
 }
 
@@ -49,6 +50,10 @@ func (n *Node) start(cmd *exec.Cmd, abort context.CancelCauseFunc) error {
 		return err
 	}
 	defer output.Close()
+	if n.openFiles > 0 {
+		script := fmt.Sprintf(`ulimit -n %d && exec "$@"`, n.openFiles)
+		cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", script, "sh"}, cmd.Args...)
+	}
 	cmd.Dir, cmd.Stdout, cmd.Stderr = cmp.Or(cmd.Dir, n.Dir), output, output
 	// Ctrl-C reaches only the benchmark, which cleans up; if that is killed, its brokers go with it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}

@@ -1,0 +1,161 @@
+// Heavy work that goes on beside live traffic: reading cold data, compacting, and moving replicas.
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sys/unix"
+
+	"carril/tests/bench/internal/rig"
+)
+
+const noThrottle = -1
+
+// topicWith makes a topic that holds a load, and leaves none of it to be synced later.
+func (c *cluster) topicWith(ctx context.Context, b bulk) (topic, error) {
+	t, err := c.createTopic(ctx)
+	if err != nil {
+		return t, err
+	}
+	return t, t.fill(ctx, b)
+}
+
+func (t topic) fill(ctx context.Context, b bulk) error {
+	return inTurn(func() error { return b.write(ctx, t) }, func() error { return t.eachSegment((*os.File).Sync) })
+}
+
+func (t topic) eachSegment(do func(*os.File) error) error {
+	for _, n := range t.Nodes {
+		for _, path := range t.segmentPaths(n) {
+			file, err := os.Open(path)
+			if err != nil {
+				return err
+			}
+			if err := errors.Join(do(file), file.Close()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// coldReader reads, as fast as it can, records that the page cache no longer has.
+func coldReader(ctx context.Context, c *cluster, bytes int) (disturbance, error) {
+	stored := largeBatches(bytes)
+	t, err := c.topicWith(ctx, stored)
+	if err == nil {
+		err = t.eachSegment(func(file *os.File) error { return unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED) })
+	}
+	fromDevice := func() (float64, error) { return procFigure(c.Nodes[0].Process.Pid, "io", "read_bytes") }
+	return disturbance{topic: t, run: func(<-chan struct{}) error {
+		var before, after float64
+		err := inTurn(
+			func() (err error) { before, err = fromDevice(); return err },
+			func() error { return skim(ctx, t, stored.count) },
+			func() (err error) { after, err = fromDevice(); return err },
+		)
+		if err == nil && after-before < 0.9*float64(bytes) {
+			return fmt.Errorf("only %.0f of %d bytes came from the device; is TMPDIR on a disk?", after-before, bytes)
+		}
+		return err
+	}}, err
+}
+
+// skim looks only at the batches' headers, so that its own work does not delay the live clients.
+func skim(ctx context.Context, t topic, count int) error {
+	conn, err := t.Nodes[0].Dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	offsets := map[int32]int64{}
+	for partition := range int32(partitions) {
+		offsets[partition] = 0
+	}
+	for count > 0 {
+		response, err := rig.Call[*kmsg.FetchResponse](conn, fetchRequest(t.name, mib, offsets))
+		if err != nil {
+			return err
+		}
+		records, err := advance(offsets, response)
+		if err != nil {
+			return err
+		}
+		count -= records
+	}
+	return nil
+}
+
+// compaction begins when a written topic is switched to it.
+func compaction(ctx context.Context, c *cluster, bytes int) (disturbance, error) {
+	u := newUpdates(bytes)
+	t, err := c.topicWith(ctx, u.bulk)
+	if err != nil {
+		return disturbance{}, err
+	}
+	seals, err := seal(ctx, t)
+	mostBytes := (&remains{updates: u, last: u.survivors()}).mostBytes(seals)
+	return disturbance{topic: t, run: func(<-chan struct{}) error { return compact(ctx, t, mostBytes) }}, err
+}
+
+// replicaMove sends each partition's only replica to the next node, so that every node both sends
+// and receives. The throttle is in bytes a second for each sender.
+func replicaMove(throttle int) neighbour {
+	return func(ctx context.Context, c *cluster, bytes int) (disturbance, error) {
+		var t topic
+		err := c.withAdmin(func(admin *kadm.Client) (err error) {
+			return inTurn(
+				func() (err error) { t, err = c.createUnreplicated(ctx, admin, partitions); return err },
+				func() error { return t.configure(ctx, "carril.balance.pinned", "true") },
+				func() error { return t.fill(ctx, largeBatches(bytes)) },
+				func() error { return t.configure(ctx, "leader.replication.throttled.replicas", "*") },
+				func() error { return setThrottle(ctx, admin, throttle) },
+			)
+		})
+		return disturbance{topic: t, run: func(<-chan struct{}) error {
+			return c.withAdmin(func(admin *kadm.Client) error { return moveOn(ctx, admin, t, largeBatches(bytes).count) })
+		}}, err
+	}
+}
+
+func setThrottle(ctx context.Context, admin *kadm.Client, rate int) error {
+	setting := kadm.AlterConfig{Name: "leader.replication.throttled.rate", Value: kadm.StringPtr(strconv.Itoa(rate))}
+	answers, err := admin.AlterBrokerConfigs(ctx, []kadm.AlterConfig{setting})
+	if err != nil {
+		return err
+	}
+	return answers[0].Err
+}
+
+func moveOn(ctx context.Context, admin *kadm.Client, t topic, records int) error {
+	states, err := t.describe(ctx, t.Nodes[0])
+	if err != nil {
+		return err
+	}
+	var plan kadm.AlterPartitionAssignmentsReq
+	for _, p := range states {
+		plan.Assign(t.name, p.Partition, []int32{p.Leader%int32(len(t.Nodes)) + 1})
+	}
+	answers, err := admin.AlterPartitionAssignments(ctx, plan)
+	if err := errors.Join(err, answers.Error()); err != nil {
+		return err
+	}
+	err = watch(ctx, "the move of "+t.name, func() (bool, error) {
+		states, err := t.describe(ctx, t.Nodes[0])
+		return !slices.ContainsFunc(states, func(p kmsg.MetadataResponseTopicPartition) bool {
+			return !slices.Equal(p.Replicas, plan[t.name][p.Partition])
+		}), err
+	})
+	if err != nil {
+		return err
+	}
+	return t.expectStored(ctx, records)
+}
