@@ -1,4 +1,4 @@
-//! Metrics, health checks and the JSON API.
+//! Metrics, health checks, the JSON API and the console.
 //!
 //! Start at [`endpoints`]. Routes translate between HTTP and calls on the broker; nothing here
 //! knows of Kafka's framing.
@@ -7,7 +7,7 @@ mod access;
 pub mod acls;
 pub mod balance;
 pub mod cluster;
-mod complaints;
+mod console;
 mod failure;
 pub mod groups;
 mod health;

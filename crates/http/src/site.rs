@@ -7,17 +7,17 @@ use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::middleware::from_fn_with_state;
+use carril_broker::audit::Complaints;
 use carril_broker::{Broker, ClientStats};
 use carril_tls::Acceptor;
 use tokio::net::TcpListener;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
-use crate::complaints::Complaints;
 use crate::failure::Failure;
 use crate::session::Sessions;
 use crate::slots::Slots;
-use crate::{Endpoint, QUORUM_PATH, access, endpoints, listener, origin};
+use crate::{Endpoint, OPENAPI_PATH, access, endpoints, listener, origin};
 
 const MAX_SCRAPES: usize = 4;
 const MAX_INSPECTIONS: usize = 8;
@@ -89,7 +89,7 @@ async fn turn(slots: &Arc<Semaphore>, what: &str) -> Result<OwnedSemaphorePermit
 }
 
 async fn unknown_route() -> Failure {
-    let message = format!("no such route: try /metrics, /healthz, /readyz or {QUORUM_PATH}");
+    let message = format!("no such route: try /, /metrics, /healthz, /readyz or {OPENAPI_PATH}");
     Failure::new(StatusCode::NOT_FOUND, "not_found", message)
 }
 

@@ -13,7 +13,7 @@ use crate::access::Access::{
 use crate::balance::{self, drain};
 use crate::routes::{self, handover};
 use crate::{Site, acls, health, hot, metrics, quorum, session, users};
-use crate::{cluster, groups, openapi, records, settings, topics};
+use crate::{cluster, console, groups, openapi, records, settings, topics};
 
 /// One method on one path.
 pub struct Endpoint {
@@ -29,6 +29,7 @@ pub fn endpoints() -> Vec<Endpoint> {
     [probes(), cluster(), topics(), groups(), settings(), balancer(), routing(), security()]
         .into_iter()
         .flatten()
+        .chain(console())
         .collect()
 }
 
@@ -38,6 +39,11 @@ fn probes() -> Vec<Endpoint> {
         get(health::READY_PATH, Open, health::ready),
         get("/metrics", Metrics, metrics::scrape),
     ]
+}
+
+fn console() -> impl Iterator<Item = Endpoint> {
+    let files = console::FILES.iter().map(|it| get(it.path, Open, |edition| it.serve(edition)));
+    files.chain([get(console::PAGE_PATH, Open, console::page)])
 }
 
 fn cluster() -> Vec<Endpoint> {

@@ -59,6 +59,8 @@ pub struct Lanes {
     pub health: Vec<PartitionHealth>,
     pub leader: Vec<Option<i32>>,
     pub replicas: Vec<Vec<i32>>,
+    /// Those of `replicas` that are not in sync.
+    pub out_of_sync: Vec<Vec<i32>>,
     pub records_in_per_s: Vec<Option<f32>>,
     pub bytes_in_per_s: Vec<Option<f32>>,
     pub bytes_out_per_s: Vec<Option<f32>>,
@@ -100,12 +102,18 @@ pub(crate) async fn lanes(State(site): State<Site>, visitor: Visitor, name: Name
         health: Inspector::new(&site.broker, &image).healths(&topic).collect(),
         leader: topic.partitions.iter().map(|it| it.leader.map(|node| node.0)).collect(),
         replicas: topic.partitions.iter().map(|it| ids(&it.replicas)).collect(),
+        out_of_sync: topic.partitions.iter().map(|it| out_of_sync(it)).collect(),
         records_in_per_s: rates(|it| it.rates.written.records),
         bytes_in_per_s: rates(|it| it.rates.written.bytes),
         bytes_out_per_s: rates(|it| it.rates.read.bytes),
         size_bytes: each().map(|it| it.map(|it| it.size)).collect(),
         silent_nodes: ids(&figures.silent),
     }))
+}
+
+fn out_of_sync(partition: &stored::Partition) -> Vec<i32> {
+    let behind = partition.replicas.iter().filter(|node| !partition.isr.contains(node));
+    behind.map(|node| node.0).collect()
 }
 
 impl Partition {
