@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
-# Installs the commands that are missing, with apt. Each argument is COMMAND or COMMAND=PACKAGE.
+# Installs the commands that are missing, with apt. Each argument is COMMAND, COMMAND=PACKAGE
+# or /FILE=PACKAGE.
 set -euo pipefail
 
 missing=()
 for wanted in "$@"; do
+  [[ ${wanted%=*} == /* && -e ${wanted%=*} ]] && continue
   PATH=$PATH:/usr/sbin:/sbin command -v "${wanted%=*}" >/dev/null || missing+=("${wanted#*=}")
 done
 ((${#missing[@]} > 0)) || exit 0
