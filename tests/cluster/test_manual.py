@@ -1,58 +1,16 @@
 """Runs every command of docs/operations.md, in one shell, as a reader would."""
 
-import re
-import subprocess
-
 import pytest
 
 from harness.admin import Admin
-from harness.isolation import require_isolation
-from harness.node import clean_environment
-from harness.paths import BINARY, ROOT
+from harness.reader import Reader
 from harness.wait import wait_for, wait_until_equal
-
-DONE = "end of the block"
-
-
-class Reader:
-    """The shell hands kafka-*.sh to the shared JVM, which is much quicker than one for each."""
-
-    def __init__(self, folder, tools):
-        require_isolation()
-        page = (ROOT / "docs/operations.md").read_text()
-        self.unread = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
-        self.log, self._tools = folder / "log", tools
-        env = clean_environment()
-        env["PATH"] = f"{BINARY.parent}:{env['PATH']}"
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self.log.open("w")}
-        self._shell = subprocess.Popen(["bash", "-e"], env=env, text=True, **pipes)
-        for script in set(re.findall(r"kafka-[a-z-]+\.sh", page)):
-            print(f'{script}() {{ echo {script} "$@"; }}', file=self._shell.stdin)
-
-    def run(self, words):
-        """Runs the first unread block that has these words, and returns what it prints."""
-        block = next(block for block in self.unread if words in block)
-        self.unread.remove(block)
-        print(f"{block}echo {DONE}", file=self._shell.stdin, flush=True)
-        return "".join(self._output(line) for line in iter(self._read_line, f"{DONE}\n"))
-
-    def _read_line(self):
-        line = self._shell.stdout.readline()
-        assert line, f"a command failed:\n{self.log.read_text()}"
-        return line
-
-    def _output(self, line):
-        tool = re.fullmatch(r"kafka-(\S+)\.sh (.*)\n", line)
-        return self._tools.run(tool[1], *tool[2].split()) if tool else line
-
-    def wait_starts(self, count):
-        wait_until_equal("the starts", lambda: self.log.read_text().count("INFO ready"), count)
 
 
 @pytest.mark.isolated
 def test_every_command_of_the_operations_page_works(tmp_path, monkeypatch, tools):
     monkeypatch.chdir(tmp_path)
-    reader = Reader(tmp_path, tools)
+    reader = Reader("operations.md", tmp_path, tools)
     reader.run("carril serve")
     reader.wait_starts(3)
     admin = Admin("localhost:9092")

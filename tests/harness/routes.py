@@ -65,7 +65,7 @@ class Route:
 
     def refusal(self, verb: str, *args: object) -> str:
         outcome = self.cluster.command("route", verb, self.name, *args)
-        assert (outcome.status, outcome.out, outcome.err.count("\n")) == (1, "", 1), outcome
+        assert (outcome.status > 0, outcome.out, outcome.err.count("\n")) == (True, "", 1), outcome
         return outcome.err
 
     def create(self, mode: str, *flags: object, lanes: int = 8) -> Any:

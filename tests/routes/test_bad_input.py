@@ -110,7 +110,7 @@ def test_a_deleted_topic_pauses_the_route_for_good_even_if_its_name_returns(rout
 
     assert "re-created" in route.refusal("resume", "--skip-gap")
     assert "re-created" in route.refusal("move-group", "--group", "any")
-    route.run("delete")
+    route.run("delete", "--yes")
 
 
 def test_a_route_that_would_skip_records_pauses_until_the_gap_is_accepted(route):

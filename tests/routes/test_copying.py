@@ -172,7 +172,7 @@ def test_deleting_a_route_keeps_both_topics_and_opens_the_target_to_clients(rout
     route.wait_caught_up()
     assert route.name in route.cluster.command("route", "list").out
 
-    assert route.run("delete") == {"name": route.name, "deleted": True}
+    assert route.run("delete", "--yes") == {"name": route.name, "deleted": True}
 
     write(route, orders(range(50, 60)))
     assert route.name not in route.cluster.command("route", "list").out

@@ -18,7 +18,7 @@ def test_a_route_counts_its_records_until_it_is_deleted(route):
     route.create("fanout")
     write(route, orders(range(70)))
     wait_until_equal("the count", counted, [70])
-    route.run("delete")
+    route.run("delete", "--yes")
     wait_until_equal("the count", counted, [])
 
 

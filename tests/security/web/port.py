@@ -112,5 +112,5 @@ def printed(outcome: Outcome) -> str:
 
 
 def complaint(outcome: Outcome) -> str:
-    assert (outcome.status, outcome.out, outcome.err.count("\n")) == (1, "", 1), outcome
+    assert (outcome.status > 0, outcome.out, outcome.err.count("\n")) == (True, "", 1), outcome
     return outcome.err

@@ -11,6 +11,7 @@ mod coverage;
 mod fetch;
 mod groups;
 mod listening;
+mod manual;
 mod memory;
 mod node;
 mod quotas;
