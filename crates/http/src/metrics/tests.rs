@@ -2,27 +2,56 @@
 
 use std::collections::BTreeSet;
 
+use expect_test::expect_file;
+
 use super::families;
 use super::family::{Family, Kind};
 
 const MANUAL: &str = include_str!("../../../../docs/metrics.md");
+const HEADING: &str = "| Metric | Type | Labels | Meaning |\n|---|---|---|---|\n";
 
 fn row(family: &Family) -> String {
     let Family { name, kind, labels, help, .. } = family;
-    format!("| `{name}` | {} | {} | {help} |", kind.name(), labels.join(", "))
+    format!("| `{name}` | {} | {} | {help} |\n", kind.name(), labels.join(", "))
 }
 
 fn is_metric(word: &str) -> bool {
     (word.starts_with("carril_") || word.starts_with("process_")) && !word.contains(' ')
 }
 
+/// The page's tables, in their order.
+fn tables() -> Vec<Vec<&'static Family>> {
+    use super::*;
+    let tables: [&[&[Family]]; _] = [
+        &[clients::FAMILIES],
+        &[quotas::FAMILIES],
+        &[partitions::FAMILIES],
+        &[load::FAMILIES],
+        &[groups::FAMILIES, progress::FAMILIES],
+        &[transactions::FAMILIES],
+        &[cleaner::FAMILIES],
+        &[routes::FAMILIES],
+        &[balancer::FAMILIES],
+        &[cluster::FAMILIES],
+        &[process::FAMILIES],
+    ];
+    tables.iter().map(|parts| parts.iter().copied().flatten().collect()).collect()
+}
+
 #[test]
-fn the_manual_lists_exactly_the_exported_metrics() {
-    let is_row = |line: &&str| line.split('`').nth(1).is_some_and(is_metric);
-    let listed: BTreeSet<_> = MANUAL.lines().filter(is_row).map(str::to_owned).collect();
-    let exported: BTreeSet<_> = families().into_iter().map(row).collect();
-    let differences: Vec<_> = listed.symmetric_difference(&exported).collect();
-    assert!(differences.is_empty(), "on one side only: {differences:#?}");
+fn generated_tables_are_current() {
+    let page = expect_file![concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/metrics.md")];
+    let (old, tables) = (page.data(), tables());
+    assert_eq!(tables.concat().len(), families().len(), "some metrics have no table");
+    assert_eq!(old.matches(HEADING).count(), tables.len());
+    let mut parts = old.split(HEADING);
+    let mut new = parts.next().unwrap().to_owned();
+    for (part, table) in parts.zip(tables) {
+        new += HEADING;
+        new.extend(table.into_iter().map(row));
+        new.extend(part.split_inclusive('\n').skip_while(|line| line.starts_with('|')));
+    }
+    page.assert_eq(&new);
 }
 
 #[test]
