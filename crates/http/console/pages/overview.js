@@ -129,7 +129,7 @@ function nodeTable({ nodes }) {
     ["Node", nodeName],
     ["State", state],
     ["Address", (node) => h("code", { title: node.version }, node.listeners[0]?.address), "minor"],
-    ["Leaders", (node) => count(node.leaders), "number"],
+    ["Leaders", (node) => count(node.leaders), "number minor"],
     ["Replicas", (node) => count(node.replicas), "number minor"],
     ["In", (node) => byteRate(node.traffic?.bytes_in_per_s), "number minor"],
     ["Out", (node) => byteRate(node.traffic?.bytes_out_per_s), "number minor"],

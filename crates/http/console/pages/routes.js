@@ -109,19 +109,19 @@ function spreadKeys({ spread_keys, hot_rate, partitions }, pager) {
   return [rows, pager.view(spread_keys.length)];
 }
 
-/** Those that are held up come first. @param {Api.Progress[]} all @param {Pager} pager */
+/** Those that are held up come first, then the busiest. @param {Api.Progress[]} all @param {Pager} pager */
 function progress(all, pager) {
-  const sorted = all.toSorted((a, b) => Number(!a.hindrance) - Number(!b.hindrance));
+  const pace = (/** @type {Api.Progress} */ it) => it.records_per_s ?? 0;
+  const most = Math.max(...all.map(pace));
+  const sorted = all.toSorted(
+    (a, b) => Number(!a.hindrance) - Number(!b.hindrance) || pace(b) - pace(a),
+  );
   const rows = table(pager.slice(sorted), (it) => it.partition, [
     ["Partition", (it) => it.partition],
-    [
-      "Held up by",
-      (it) => (it.hindrance ? status("warning", sentence(it.hindrance)) : UNKNOWN),
-      "wide",
-    ],
+    ["Records", (it) => meter(pace(it) / most, rate(it.records_per_s)), "minor"],
+    ["Held up by", (it) => it.hindrance && status("warning", sentence(it.hindrance)), "wide"],
     ["Copied to", (it) => it.offset ?? UNKNOWN, "number"],
     ["End", (it) => it.end_offset ?? UNKNOWN, "number minor"],
-    ["Records", (it) => rate(it.records_per_s), "number minor"],
     ["Lag", (it) => count(it.lag_records), "number"],
   ]);
   return [rows, pager.view(all.length)];

@@ -17,10 +17,11 @@ const SECTIONS = ["", "topics", "groups", "balancer", "routes", "settings"];
 
 /** @param {string[]} path @param {Feed<Api.Cluster>} cluster @param {Account} account @param {Child} page */
 export function shell(path, cluster, account, page) {
-  /** @param {string} section */
-  const item = (section) => {
+  /** @param {string} section @param {number} index */
+  const item = (section, index) => {
     const current = section === (path[0] ?? "") && "page";
-    return h("a", { href: href([section]), "aria-current": current }, words(section || "overview"));
+    const props = { href: href([section]), "aria-current": current, "--icon": index };
+    return h("a", props, words(section || "overview"));
   };
   const skip = () => document.querySelector("main")?.focus();
   const side = h(
