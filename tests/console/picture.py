@@ -15,6 +15,7 @@ from harness.paths import ROOT
 _PICTURE = ROOT / "docs/images/console.png"
 # Long enough for the lanes to fill.
 _WATCH_MS = 120_000
+_WINDOW = {"width": 1280, "height": 790}
 
 
 def main() -> None:
@@ -23,7 +24,7 @@ def main() -> None:
         node = Cluster(stack.enter_context(closing(Nodes(folder))), BRISK).form()[1]
         stack.enter_context(closing(Scene(node)))
         browser = stack.enter_context(chromium())
-        looks = {"color_scheme": "dark", "device_scale_factor": 1.5}
+        looks = {"color_scheme": "dark", "device_scale_factor": 1.5, "viewport": _WINDOW}
         tab = stack.enter_context(closing(Tab(browser, node, **looks)))
         tab.open("topics/orders")
         tab.page.wait_for_timeout(_WATCH_MS)
