@@ -37,7 +37,7 @@ release: ## Build target/release/carril
 static: ## Build target/static/carril, which needs no library
 	cargo rustc --locked --release -p carril --bin carril -- -C target-feature=+crt-static
 	mkdir -p $(dir $(STATIC_BINARY))
-	strip -o $(STATIC_BINARY) target/release/carril
+	strip -o $(STATIC_BINARY) $(or $(CARGO_TARGET_DIR),target)/release/carril
 
 dist: static ## Pack that binary, the docs and config into target/dist
 	packaging/tarball.sh $(STATIC_BINARY) target/dist
