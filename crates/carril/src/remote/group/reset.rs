@@ -117,8 +117,17 @@ fn changes(reset: &ResetOffsets) -> String {
 fn effect(reset: &ResetOffsets) -> String {
     let steps = || reset.offsets.iter().filter_map(step);
     let skipped: i128 = steps().filter(|step| *step > 0).sum();
-    let repeated: i128 = steps().filter(|step| *step < 0).sum();
-    format!("skipping {} and reading {} again", count(skipped as usize, "record"), -repeated)
+    let repeated: i128 = steps().filter(|step| *step < 0).map(i128::abs).sum();
+    let records = |total: i128| count(total as usize, "record");
+    match (skipped, repeated) {
+        (0, 0) => {
+            let lag = reset.offsets.iter().map(|each| i128::from(each.lag_records)).sum();
+            format!("with {} left to read", records(lag))
+        }
+        (_, 0) => format!("skipping {}", records(skipped)),
+        (0, _) => format!("reading {} again", records(repeated)),
+        _ => format!("skipping {} and reading {repeated} again", records(skipped)),
+    }
 }
 
 /// A client can commit any number, so the difference may not fit in an offset.
