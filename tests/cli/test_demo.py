@@ -108,3 +108,10 @@ def test_it_keeps_clear_of_a_real_nodes_ports_and_variables(tmp_path):
         done = subprocess.run(insisting, env=readers_environment(), capture_output=True, text=True)
     assert (done.returncode, "pass another --port" in done.stderr) == (FAILED, True)
     assert not (tmp_path / "real").exists()
+
+
+@pytest.mark.parametrize("attempt", range(5))
+def test_one_ctrl_c_is_not_taken_for_two_whichever_thread_hears_it_first(tmp_path, attempt):
+    with demo(tmp_path, "carril demo --port 0 --http-port 0") as show:
+        show.wait_told("consumers of group")
+    assert "The demo has stopped" in (tmp_path / "log").read_text()

@@ -118,7 +118,8 @@ async fn serve(
     };
     tokio::select! {
         reason = broker.failure() => return Err(ServeError::Failed(reason)),
-        () = open => tracing::info!("stopping"),
+        // It may have ended on a first SIGINT, which must not be taken for a second one below.
+        () = open => return stop(&broker, door.get()).await.map_err(ServeError::Failed),
         signal = signals.next() => tracing::info!(signal, "stopping"),
     }
     tokio::select! {
