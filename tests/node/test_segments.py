@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import pytest
 
+from harness.admin import Admin, Resource
 from harness.batch import Record, batch, now_ms
 from harness.client import Client, ok
 from harness.wait import wait_for, wait_until_equal
@@ -61,6 +62,27 @@ def test_retention_by_time_removes_old_segments_for_good(nodes):
     node.start()
     with Client(node.address) as client:
         assert [record.offset for record in client.read_all("orders")] == [2, 3]
+
+
+def test_backdated_records_stay_until_the_next_retention_check(nodes):
+    interval = "log.retention.check.interval.ms"
+    node = nodes.start(
+        settings={interval: 3_600_000, "log.flush.offset.checkpoint.interval.ms": 20}
+    )
+    with Admin(node.address) as admin:
+        admin.create_topic("backfill")
+
+        def checkpoints():
+            return [file.read_bytes() for file in node.data_dir.glob("backfill-0/checkpoint*")]
+
+        for _ in range(3):
+            before = checkpoints()
+            ok(admin.produce("backfill", batch(Record(b"old", timestamp=1234))))
+            wait_for("a checkpoint", lambda before=before: checkpoints() != before)
+        assert admin.values("backfill") == [b"old"] * 3
+
+        ok(admin.try_configure(Resource.BROKER, "1", {interval: 50}))
+        wait_until_equal("the start offset", lambda: admin.start_offset("backfill"), 3)
 
 
 def test_a_deleted_topic_leaves_the_disk(node, admin, client, topic):

@@ -63,14 +63,26 @@ impl Replica {
         {
             let state = &mut *self.state.lock();
             state.checkpoint = Booking::default();
-            let due = state.log.retention_due(self.services.clock.wall(), state.watermark);
-            if let Some(start) = due.filter(|_| state.role.leader().is_ok()) {
-                state.trim_before(start);
-                self.settle(state);
-            }
+            self.apply_retention(state);
         }
         _ = self.checkpoint();
         self.book_maintenance(&mut self.state.lock(), self.services.clock.steady());
+    }
+
+    /// Only at the last checkpoint of each retention interval. A longer interval is what gives
+    /// readers time for records that were written with old timestamps.
+    fn apply_retention(self: &Arc<Self>, state: &mut State) {
+        let (tuning, clock) = (self.tuning.load(), &self.services.clock);
+        let now = clock.steady();
+        if now - state.retention_checked + tuning.checkpoint_delay < tuning.retention_check {
+            return;
+        }
+        state.retention_checked = now;
+        let due = state.log.retention_due(clock.wall(), state.watermark);
+        if let Some(start) = due.filter(|_| state.role.leader().is_ok()) {
+            state.trim_before(start);
+            self.settle(state);
+        }
     }
 
     /// Closes the replica. Returns whether all of its log is sound and durable. Blocks.

@@ -6,6 +6,7 @@
 mod acks;
 mod append;
 mod compaction;
+mod flaws;
 mod following;
 mod gate;
 mod leading;
@@ -144,6 +145,7 @@ struct State {
     is_syncing: bool,
     outboxes: Vec<Outbox>,
     checkpoint: Booking,
+    retention_checked: Timestamp,
     review: Booking,
     compaction: Booking,
     /// When a storage error was last logged.
@@ -178,6 +180,7 @@ impl Replica {
             is_syncing: false,
             outboxes: Vec::new(),
             checkpoint: Booking::default(),
+            retention_checked: services.clock.steady(),
             review: Booking::default(),
             compaction: Booking::default(),
             complained: None,

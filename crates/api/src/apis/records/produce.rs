@@ -6,11 +6,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 use carril_broker::{Acks, Pending, Permit, Receipt, Replica, View};
 use carril_metadata::is_internal;
-use carril_wire::batch::{Compression, Header, Sequenced};
+use carril_wire::batch::{Compression, Header, Invalid, Sequenced};
 use carril_wire::{ErrorCode, Refusal, Timestamp};
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::messages::produce_response::{
-    LeaderIdAndEpoch, NodeEndpoint, PartitionProduceResponse, TopicProduceResponse,
+    BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceResponse,
+    TopicProduceResponse,
 };
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 use tokio::task::coop::consume_budget;
@@ -24,10 +25,13 @@ use crate::call::{Answer, Call, Client, Handler};
 
 const STORAGE_ERROR_SINCE: i16 = 4;
 const ZSTD_SINCE: i16 = 7;
+const RECORD_ERRORS_SINCE: i16 = 8;
 const HINTS_SINCE: i16 = 10;
 const ABORTABLE_SINCE: i16 = 11;
 const TRANSACTIONS_V2_SINCE: i16 = 12;
 const TOPIC_IDS_SINCE: i16 = 13;
+/// The most records that one reply blames, since a few compressed bytes can hold millions.
+const MAX_RECORD_ERRORS: usize = 1000;
 
 impl Handler for ProduceRequest {
     const NAME: &str = "Produce";
@@ -74,6 +78,8 @@ struct Appends {
     /// Batches that are not yet committed.
     pending: Vec<(Place, Pending)>,
     failure: Option<Refusal>,
+    /// The records that have been blamed.
+    blamed: usize,
 }
 
 impl Appends {
@@ -84,7 +90,15 @@ impl Appends {
             _ => Err(ErrorCode::InvalidRequiredAcks.into()),
         };
         let topics = Vec::with_capacity(request.topic_data.len());
-        Self { version, acks, enlisted: None, topics, pending: Vec::new(), failure: None }
+        Self {
+            version,
+            acks,
+            enlisted: None,
+            topics,
+            pending: Vec::new(),
+            failure: None,
+            blamed: 0,
+        }
     }
 
     /// Asks the coordinator once about all the batches, so that none opens a transaction that it
@@ -122,13 +136,45 @@ impl Appends {
         for PartitionProduceData { index, records, .. } in data.partition_data {
             consume_budget().await;
             let place = (self.topics.len(), reply.partition_responses.len());
-            let outcome = self.append(view, topic, index, records.unwrap_or_default(), place).await;
+            let records = records.unwrap_or_default();
+            let outcome = self.append(view, topic, index, records.clone(), place).await;
             reply.partition_responses.push(match outcome {
                 Ok(receipt) => self.accepted(place, index, receipt),
-                Err(refusal) => self.refused(index, refusal),
+                Err(refusal) => {
+                    let replica = lookup::replica(view, topic, index).ok();
+                    Box::pin(self.blame(replica, index, records, refusal)).await
+                }
             });
         }
         self.topics.push(reply);
+    }
+
+    /// Refuses a batch, and names the records that are at fault if it is for their sake (KIP-467).
+    async fn blame(
+        &mut self,
+        replica: Option<&Arc<Replica>>,
+        index: i32,
+        records: Bytes,
+        mut refusal: Refusal,
+    ) -> PartitionProduceResponse {
+        let room = MAX_RECORD_ERRORS - self.blamed;
+        let flaws = match (refusal.code, replica) {
+            (ErrorCode::InvalidRecord | ErrorCode::InvalidTimestamp, Some(replica)) if room > 0 => {
+                replica.flawed_records(records, room).await
+            }
+            _ => Vec::new(),
+        };
+        self.blamed += flaws.len();
+        // As in Kafka, a timestamp decides the code wherever in the batch it is.
+        if let Some((_, flaw)) = flaws.iter().find(|(_, f)| matches!(f, Invalid::Timestamp { .. }))
+        {
+            refusal = Refusal::new(ErrorCode::InvalidTimestamp, flaw.to_string());
+        }
+        let mut reply = self.refused(index, refusal);
+        if self.version >= RECORD_ERRORS_SINCE {
+            reply.record_errors = flaws.into_iter().map(record_error).collect();
+        }
+        reply
     }
 
     async fn append(
@@ -218,6 +264,12 @@ impl Appends {
             _ => lookup::topic(access, Operation::Write, &data.name),
         }
     }
+}
+
+fn record_error((index, flaw): (i32, Invalid)) -> BatchIndexAndErrorMessage {
+    BatchIndexAndErrorMessage::default()
+        .with_batch_index(index)
+        .with_batch_index_error_message(Some(text(flaw.to_string())))
 }
 
 /// As in Kafka, the id counts only if a batch is part of a transaction.
