@@ -14,7 +14,7 @@ use crate::{
     Orders, PartitionSet,
 };
 
-/// The heartbeat interval of a member whose partitions are changing hands.
+/// The heartbeat interval of a member that waits for another's part in a handover.
 const HURRIED_INTERVAL: Duration = Duration::from_millis(500);
 
 impl Consumers {
@@ -35,21 +35,34 @@ impl Consumers {
         let known = seat.as_deref().map(|seat| &self.members[seat]);
         let profile = updated(known.map(|m| m.profile.clone()).unwrap_or_default(), &beat);
         let told = known.and_then(|member| last_heard(member, &beat));
+        let had = known.map(Member::assigned).unwrap_or_default();
+        let is_new_pattern = profile.pattern != known.map_or("", |m| m.profile.pattern.as_str());
         self.seat(id, profile, seat.as_deref(), cx)?;
         self.unwarned.remove(id);
         self.reconcile(id, beat.epoch, beat.owned.as_ref(), cx);
-        Ok(self.orders(id, told, cx))
-    }
-
-    fn orders(&self, id: &str, told: Option<PartitionSet>, cx: &Context) -> Orders {
-        let (member, interval) = (&self.members[id], cx.timings().heartbeat_interval);
-        let is_settled = member.has_reached(self.target_epoch);
-        Orders {
+        if is_new_pattern {
+            self.defer_matches(id, &had, cx);
+        }
+        let member = &self.members[id];
+        let assigned = member.assigned();
+        Ok(Orders {
             member_id: id.to_owned(),
             epoch: member.holding.epoch,
-            interval: if is_settled { interval } else { interval.min(HURRIED_INTERVAL) },
-            assignment: Some(member.assigned()).filter(|now| told.as_ref() != Some(now)),
+            interval: self.interval(member, &had, cx),
+            assignment: (told.as_ref() != Some(&assigned)).then_some(assigned),
+        })
+    }
+
+    /// A member with something to do reports as soon as it is done, and must not be hurried.
+    /// A heartbeat sent meanwhile would disown partitions that it is about to read, and
+    /// librdkafka waits for an answer only as long as the interval.
+    fn interval(&self, member: &Member, had: &PartitionSet, cx: &Context) -> Duration {
+        let (holding, usual) = (&member.holding, cx.timings().heartbeat_interval);
+        let is_busy = holding.progress == Progress::Revoking || !holding.assigned.keys().eq(had);
+        if is_busy || member.has_reached(self.target_epoch) {
+            return usual;
         }
+        usual.min(HURRIED_INTERVAL)
     }
 
     /// The id of the member whose place the sender has or takes, unless it is new.

@@ -68,6 +68,20 @@ impl Consumers {
         }
     }
 
+    /// Leaves what a member has just gained by its pattern for its next heartbeat. Kafka matches
+    /// in the background, so a member that names topics too gets those first, by themselves.
+    pub(super) fn defer_matches(&mut self, id: &str, had: &PartitionSet, cx: &mut Context) {
+        let member = &self.members[id];
+        let (names, now) = (&member.profile.topics, &member.holding);
+        let is_named =
+            |id: &PartitionId| cx.metadata.name_of(id.topic).is_some_and(|n| names.contains(n));
+        let mut holding = Holding { progress: Progress::Waiting, ..now.clone() };
+        holding.assigned.retain(|id, _| had.contains(id) || is_named(id));
+        if !names.is_empty() && holding.assigned.len() < now.assigned.len() {
+            self.members.set_holding(id, holding, cx);
+        }
+    }
+
     /// A member that is busy revoking is not reconciled, but must not go on with a topic that it
     /// has just dropped or may no longer see.
     pub(super) fn shed_unsubscribed(&mut self, id: &str, cx: &mut Context) {

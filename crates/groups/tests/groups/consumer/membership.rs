@@ -48,6 +48,38 @@ fn a_partition_is_assigned_only_after_its_owner_has_revoked_it() {
 }
 
 #[test]
+fn a_member_is_hurried_only_while_it_has_nothing_to_do() {
+    let (usual, hurried) = (TIMINGS.heartbeat_interval, millis(500));
+    let mut crew = Crew::of(&["a", "b"]);
+    assert_eq!(crew.send(enrol("c", ORDERS)).unwrap().interval, hurried);
+
+    assert_eq!(crew.beat("a").interval, usual, "it is told to revoke");
+    let still_revoking = crew.send(bare("a", crew.members["a"].epoch)).unwrap();
+    assert_eq!(still_revoking.interval, usual);
+    crew.beat("a");
+
+    assert_eq!((crew.beat("c").interval, crew.counts()), (usual, vec![4, 6, 2]));
+    assert_eq!(crew.beat("c").interval, hurried, "it has taken those, and waits for b's");
+}
+
+#[test]
+fn named_topics_come_one_heartbeat_before_those_of_a_new_pattern() {
+    let mut crew = Crew::on(Stage::new());
+    crew.stage.provide("events", 2);
+    crew.send(ConsumerHeartbeat { pattern: Some("ev.*".into()), ..enrol("a", ORDERS) }).unwrap();
+    assert_eq!(crew.hand("a"), orders(0..12));
+    crew.stage.fail_over();
+    crew.beat("a");
+    assert_eq!((crew.counts(), crew.stage.consumers().unwrap().state), (vec![14], Stable));
+
+    crew.stage.provide("errors", 1);
+    crew.send(ConsumerHeartbeat { pattern: Some("e.*".into()), ..crew.next("a") }).unwrap();
+    assert_eq!(crew.counts(), [14], "what it has is not taken away meanwhile");
+    crew.beat("a");
+    assert_eq!(crew.counts(), [15]);
+}
+
+#[test]
 fn leaving_frees_partitions_and_the_next_heartbeat_assigns_them() {
     let mut crew = Crew::of(&["a", "b"]);
     crew.leave("b", LEAVE_EPOCH);
