@@ -34,6 +34,20 @@ fn the_settings_of_a_streams_topic_are_accepted() {
 }
 
 #[test]
+fn kerberos_can_be_timed_but_not_turned_on() {
+    let timings = overrides(&[
+        ("sasl.kerberos.min.time.before.relogin", "58000"),
+        ("sasl.kerberos.ticket.renew.jitter", "0.05"),
+        ("sasl.kerberos.ticket.renew.window.factor", "0.8"),
+    ]);
+    assert_eq!(check_overrides(Node, &timings), Ok(()));
+    for name in ["sasl.kerberos.service.name", "sasl.kerberos.principal.to.local.rules"] {
+        let refusal = check_overrides(Node, &overrides(&[(name, "kafka")])).unwrap_err();
+        assert!(refusal.message.contains("does not enforce"), "{refusal:?}");
+    }
+}
+
+#[test]
 fn a_refusal_has_kafka_s_code_and_the_cause() {
     for (kind, name, value, code, cause) in [
         (Topic, "retension.ms", "1", InvalidConfig, "did you mean retention.ms?"),

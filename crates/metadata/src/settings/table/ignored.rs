@@ -1,6 +1,6 @@
 //! Kafka's settings that are checked and accepted although they have no effect here, so that
 //! applications and configurations move over unchanged. Ignoring one must be harmless, which rules
-//! out every security setting.
+//! out every setting that protects something.
 
 use std::sync::LazyLock;
 
@@ -85,6 +85,10 @@ const NODE_FORMS: &[(&str, Form)] = &[
     ("replica.high.watermark.checkpoint.interval.ms", SPAN),
     ("replica.socket.receive.buffer.bytes", BUFFER),
     ("replica.socket.timeout.ms", SPAN),
+    // These only time the renewal of a ticket. Whatever would turn Kerberos on is refused.
+    ("sasl.kerberos.min.time.before.relogin", SPAN),
+    ("sasl.kerberos.ticket.renew.jitter", Form::Ratio),
+    ("sasl.kerberos.ticket.renew.window.factor", Form::Ratio),
     ("share.coordinator.state.topic.min.isr", Form::short(1)),
     ("share.coordinator.state.topic.replication.factor", Form::short(1)),
     ("socket.listen.backlog.size", POSITIVE),
