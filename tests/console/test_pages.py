@@ -19,6 +19,7 @@ from harness.cluster import Cluster
 from harness.paths import ROOT
 from harness.security import ADMIN, ADMIN_PASSWORD, STANDARD_AUTHORIZER
 from harness.wait import wait_for
+from security.mechanisms.issuer import Key, key_set, publish, trusting
 
 MARKUP = '<img src=x onerror="alert(1)"><b id=planted>'
 LONG_WAIT_MS = 120_000
@@ -213,6 +214,17 @@ def test_empty_loading_and_failed_pages_say_so(visit, nodes):
     expect(tab.main).to_contain_text("No routes")
 
 
+def test_missing_figures_are_not_called_all_clear(tab, api):
+    cluster = {**api.get("/cluster"), "attention": [], "silent_nodes": [1]}
+    groups = {"groups": [], "total": 0, "silent_nodes": [1]}
+    tab.page.route("**/v1/cluster", lambda route: route.fulfill(json=cluster))
+    tab.page.route("**/v1/groups?*", lambda route: route.fulfill(json=groups))
+    tab.open()
+    expect(tab.panel("Groups furthest behind")).to_contain_text("Node 1 did not answer")
+    expect(tab.page.get_by_role("banner")).to_contain_text("Figures are missing")
+    expect(tab.main).not_to_contain_text("All clear")
+
+
 def test_a_dead_node_is_seen_on_the_overview_and_in_the_lanes(visit, nodes):
     cluster = Cluster(nodes, {"carril.balance.mode": "off"}).form()
     cluster.create_on("orders", [3, 1, 2])
@@ -226,8 +238,10 @@ def test_a_dead_node_is_seen_on_the_overview_and_in_the_lanes(visit, nodes):
     expect(tab.page.get_by_role("img", name="Node 3, behind")).to_be_visible()
 
 
-def test_a_secured_node_asks_for_a_login_and_shows_each_user_its_own(visit, nodes):
-    settings = {"authorizer.class.name": STANDARD_AUTHORIZER}
+def test_a_secured_node_asks_for_a_login_and_shows_each_user_its_own(visit, nodes, tmp_path):
+    signer = Key(tmp_path, "signer")
+    keys = publish(tmp_path / "keys.json", key_set(signer))
+    settings = {"authorizer.class.name": STANDARD_AUTHORIZER, **trusting(f"file://{keys}")}
     settings |= {"carril.admin.user": ADMIN, "carril.admin.password": ADMIN_PASSWORD}
     node = nodes.start(protocol="SASL_PLAINTEXT", settings=settings)
     admin = Api(node, (ADMIN, ADMIN_PASSWORD))
@@ -248,6 +262,12 @@ def test_a_secured_node_asks_for_a_login_and_shows_each_user_its_own(visit, node
     sign_in(ADMIN, ADMIN_PASSWORD)
     expect(tab.main.locator("a.name")).to_have_text(["own", "secret"])
     assert ADMIN_PASSWORD not in tab.page.evaluate("JSON.stringify([sessionStorage, localStorage])")
+    tab.press("Sign out")
+
+    tab.press("Token")
+    tab.fill(token=signer.token(sub="tenant"))
+    tab.press("Sign in")
+    expect(tab.main.locator("a.name")).to_have_text(["own"])
     tab.press("Sign out")
 
     sign_in("tenant", "pässword")
