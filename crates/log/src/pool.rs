@@ -32,6 +32,19 @@ impl<T> Pool<T> {
         }
     }
 
+    /// Empties the slots that have not been used since the last call, and returns what they held.
+    pub(crate) fn take_idle(&self) -> Vec<T> {
+        let mut idle = Vec::new();
+        self.filled.lock().retain(|slot| {
+            let Some(slot) = slot.upgrade() else { return false };
+            let mut entry = slot.lock();
+            let is_used = mem::take(&mut entry.is_used);
+            idle.extend(entry.value.take_if(|_| !is_used));
+            entry.value.is_some()
+        });
+        idle
+    }
+
     fn enlist(&self, slot: &Slot<T>) -> Option<T> {
         let mut filled = self.filled.lock();
         let evicted = if filled.len() < self.capacity { None } else { Self::evict(&mut filled) };

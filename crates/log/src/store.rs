@@ -94,6 +94,11 @@ impl Store {
         Ok(found)
     }
 
+    /// Gives back the descriptors and mappings that nothing has used since the last call.
+    pub fn close_idle(&self) {
+        drop((self.0.files.take_idle(), self.0.mappings.take_idle()));
+    }
+
     /// Moves a folder out of the way, for an operator to look at, and closes its log.
     pub fn set_aside(&self, folder: &str, reason: &str) -> Result<PathBuf, LogError> {
         self.close(folder);

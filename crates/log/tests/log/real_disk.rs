@@ -13,10 +13,13 @@ use tempfile::TempDir;
 
 use crate::rig::{CONFIG, LIMITS, NOW, all, bases, contents, partition, plain, read};
 
-fn open(dir: &TempDir, config: LogConfig) -> Log {
+fn store(dir: &TempDir) -> Store {
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-    let store = Store::new(Arc::new(OsDisk::new(runtime.handle().clone())), dir.path(), LIMITS);
-    Log::open(&store, "t", partition(1), config, NOW).unwrap().0
+    Store::new(Arc::new(OsDisk::new(runtime.handle().clone())), dir.path(), LIMITS)
+}
+
+fn open(dir: &TempDir, config: LogConfig) -> Log {
+    Log::open(&store(dir), "t", partition(1), config, NOW).unwrap().0
 }
 
 fn fill(log: &mut Log, epoch: i32, count: usize) {
@@ -85,6 +88,13 @@ fn checkpoint(log: &Mutex<Log>) {
     }
 }
 
+#[cfg(target_os = "linux")]
+fn descriptors(dir: &TempDir) -> usize {
+    let links = std::fs::read_dir("/proc/self/fd").unwrap().flatten();
+    let targets = links.filter_map(|link| std::fs::read_link(link.path()).ok());
+    targets.filter(|target| target.starts_with(dir.path())).count()
+}
+
 /// The resident KiB of each mapping of a file in `dir`.
 #[cfg(target_os = "linux")]
 fn mappings(dir: &TempDir) -> Vec<u64> {
@@ -101,10 +111,26 @@ fn descriptors_and_mappings_stay_within_their_limits() {
     let mut log = open(&dir, CONFIG);
     fill(&mut log, 0, 200);
     assert_eq!(bases(&contents(&log)), all(0..200));
-    let links = std::fs::read_dir("/proc/self/fd").unwrap().flatten();
-    let targets = links.filter_map(|link| std::fs::read_link(link.path()).ok());
-    assert_eq!(targets.filter(|target| target.starts_with(dir.path())).count(), LIMITS.open_files);
+    assert_eq!(descriptors(&dir), LIMITS.open_files);
     assert!((1..=LIMITS.mappings).contains(&mappings(&dir).len()));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn idle_descriptors_and_mappings_are_given_back_and_return_on_demand() {
+    let dir = TempDir::new().unwrap();
+    let store = store(&dir);
+    let mut log = Log::open(&store, "t", partition(1), CONFIG, NOW).unwrap().0;
+    fill(&mut log, 0, 35);
+    assert_eq!(bases(&contents(&log)), all(0..35));
+    store.close_idle();
+    fill(&mut log, 0, 1);
+    store.close_idle();
+    assert_eq!((descriptors(&dir), mappings(&dir).len()), (1, 0));
+    store.close_idle();
+    assert_eq!(descriptors(&dir), 0);
+    fill(&mut log, 0, 1);
+    assert_eq!(bases(&contents(&log)), all(0..37));
 }
 
 #[test]
