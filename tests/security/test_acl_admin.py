@@ -180,6 +180,19 @@ def test_every_node_has_the_same_acls_and_users_also_after_a_snapshot_and_a_rest
     check(acls[1:])
 
 
+def test_a_node_that_ignores_the_clusters_acls_says_so(nodes):
+    warning = "the cluster has ACLs, but this node lets everyone do everything"
+    node = nodes.start(settings=ENFORCING)
+    with Admin(node.address) as admin:
+        ok(admin.call(creation(may_read("User:alice", "orders"))).results[0])
+    assert warning not in node.log()
+
+    node.settings = {}
+    node.restart()
+
+    assert node.wait_for_event(warning)
+
+
 def voter_and_learner(nodes):
     cluster = Cluster(nodes, ENFORCING)
     cluster.add(1)

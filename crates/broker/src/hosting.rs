@@ -24,6 +24,8 @@ const PARALLEL_OPENS: usize = 8;
 const STEP: usize = 32;
 const SLICE: Duration = Duration::from_millis(100);
 const RETRY: Duration = Duration::from_secs(1);
+/// A file or mapping that goes unused for one whole such period is closed.
+const IDLE_PERIOD: Duration = Duration::from_secs(30);
 
 pub(crate) struct Hosting {
     broker: Arc<Broker>,
@@ -99,6 +101,7 @@ impl Hosting {
 
     pub async fn run(mut self) {
         let broker = self.broker.clone();
+        broker.tasks.on_control(close_idle_files(broker.clone(), self.store.clone()));
         loop {
             let image = broker.image();
             self.adopt(image.clone());
@@ -133,6 +136,10 @@ impl Hosting {
         let is_all_new = !earlier.is_current || image.has_other_nodes(&earlier.image);
         if is_all_new {
             self.view.settings = Arc::new(Settings::resolve(&self.broker.startup, &image));
+        }
+        let has_new_acls = !earlier.is_current || earlier.image.acls().is_empty();
+        if self.view.is_current && has_new_acls && !image.acls().is_empty() {
+            warn_unless_enforcing(&self.view.settings);
         }
         self.broker.quotas().follow(&image, self.view.settings.quota_window_size);
         if !self.view.is_current {
@@ -291,5 +298,20 @@ impl Hosting {
 
     fn tuning(&self, overrides: &Overrides) -> Arc<Tuning> {
         Arc::new(Tuning::resolve(&self.broker.startup, &self.view, overrides))
+    }
+}
+
+async fn close_idle_files(broker: Arc<Broker>, store: Store) {
+    loop {
+        sleep(IDLE_PERIOD).await;
+        let store = store.clone();
+        blocking(broker.disk(), move || store.close_idle()).await;
+    }
+}
+
+fn warn_unless_enforcing(settings: &Settings) {
+    if !settings.enforces_acls() {
+        let fix = "use a SASL listener, or set authorizer.class.name";
+        tracing::warn!(fix, "the cluster has ACLs, but this node lets everyone do everything");
     }
 }
