@@ -9,8 +9,8 @@ mod fields;
 mod groups;
 mod lookup;
 mod records;
-mod security;
 mod sasl;
+mod security;
 mod topics;
 mod transactions;
 mod walk;
@@ -111,7 +111,13 @@ impl Api {
     }
 
     const fn of<R: Handler>() -> Self {
-        Self { key: R::KEY, name: R::NAME, is_open: R::ACCESS.is_open(), advertised: R::VERSIONS, start: call::start::<R> }
+        Self {
+            key: R::KEY,
+            name: R::NAME,
+            is_open: R::ACCESS.is_open(),
+            advertised: R::VERSIONS,
+            start: call::start::<R>,
+        }
     }
 
     const fn advertised_from(mut self, min: i16) -> Self {

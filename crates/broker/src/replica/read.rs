@@ -8,8 +8,8 @@ use carril_wire::batch::batches;
 use carril_wire::{ErrorCode, LeaderEpoch, Offset, Timestamp};
 
 use super::{Replica, Role, State};
-use crate::delegation::delegate;
 use crate::Watch;
+use crate::delegation::delegate;
 
 /// One partition of a fetch.
 #[derive(Clone, Copy, Debug)]

@@ -63,7 +63,9 @@ impl Node {
         let broker = Broker::start(startup, vec![kafka], peer, environment()).await.unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
-        tokio::spawn(Site::new(broker.clone(), Arc::new(move || clients.clone())).serve(listener, None));
+        tokio::spawn(
+            Site::new(broker.clone(), Arc::new(move || clients.clone())).serve(listener, None),
+        );
         Self { broker, address }
     }
 
