@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from itertools import product
@@ -83,6 +84,9 @@ def main() -> int:
     options = _options()
     if not options.isolated and not options.report:
         _install_and_isolate(options.suites)
+    # The first process of a namespace ignores a signal that it has no handler for.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda received, _: os._exit(128 + received))
     combinations = product(options.suites, options.nodes)
     compared = [_compare(_SUITES[suite], nodes, options) for suite, nodes in combinations]
     compared = [comparison for comparison in compared if comparison.cases]

@@ -31,6 +31,8 @@ _CASES = [
     Case("TestSCRAMAuth", scenario=Scenario.SASL),
     Case("TestSCRAMAuthBadCredentials", scenario=Scenario.SASL),
 ]
+# It skips KIP-848 unless an earlier test has asked the broker for its versions.
+_PRELUDES = {"TestGroupSimple": ["TestClient_Produce"]}
 
 
 class FranzGo:
@@ -48,7 +50,8 @@ class FranzGo:
             "KGO_TEST_SCRAM_SEEDS": ",".join(target.sasl),
             "KGO_TEST_SCRAM": f"{USER}:{PASSWORD}",
         }
-        command = ["./suite.test", "-test.v", "-test.skip=Share", f"-test.run=^{case.name}$"]
+        tests = "|".join([case.name, *_PRELUDES.get(case.name, [])])
+        command = ["./suite.test", "-test.v", "-test.skip=Share", f"-test.run=^({tests})$"]
         status = run_logged(command, _home(), env, log, case.seconds)
         return judge(status, log.read_text(errors="replace"), case.name)
 

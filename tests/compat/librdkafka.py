@@ -5,7 +5,6 @@ metadata address, or 0019 whole, which connects to a port that no test owns.
 """
 
 import fcntl
-import json
 import os
 import re
 import subprocess
@@ -51,11 +50,11 @@ _CASES = [
     ),
     *_each("0098 0103 0101", min_nodes=3, seconds=600),
     *_each(
-        """0001 0002 0003 0005 0007 0008 0011 0012 0013 0014 0015 0017 0018 0019:do_test_list_groups
-        0020 0021 0022 0026 0029 0030 0031 0033 0034 0035 0036 0038 0039 0040 0041 0042 0044
+        """0002 0003 0005 0007 0008 0011 0012 0013 0014 0015 0017 0018 0019:do_test_list_groups
+        0020 0021 0022 0026 0029 0030 0031 0033 0034 0035 0036 0038 0039 0041 0042 0044
         0048 0049 0050 0051 0052 0053 0054 0056 0057 0059 0060 0061 0063 0064 0065 0067 0069
         0070 0073 0075 0076 0082 0083 0085 0086 0088 0090 0091 0093 0094 0099 0109 0110
-        0112 0114 0115 0118 0119 0122 0123 0125 0127 0129 0130 0132 0137 0140"""
+        0112 0114 0115 0118 0119 0122 0123 0125 0129 0130 0132 0137 0140"""
     ),
     *_each(
         """unclean_destroy CreateTopics DeleteTopics CreatePartitions CreateAcls DescribeAcls
@@ -66,13 +65,12 @@ _CASES = [
         "0081:do_test_",
         seconds=400,
     ),
-    Case("0055", alone=True),
+    *_each("0001 0040 0055 0127", alone=True),
     Case("0045", scenario=Scenario.NO_AUTO_CREATE),
     *_each("0107 0111", min_nodes=3, scenario=Scenario.NO_AUTO_CREATE),
     Case("0135:do_test", scenario=Scenario.SASL),
-    *_each(
-        "producer consumer txn_producer reauth_failure", "0142:do_test_", scenario=Scenario.SASL
-    ),
+    *_each("producer txn_producer reauth_failure", "0142:do_test_", scenario=Scenario.SASL),
+    Case("0142:do_test_consumer", min_nodes=3, scenario=Scenario.SASL),
     *_each(
         "DescribeTopics DescribeCluster DescribeConsumerGroups_with_authorized_ops",
         "0081:do_test_",
@@ -113,9 +111,8 @@ class Librdkafka:
 
     def run(self, case: Case, target: Target, log: Path) -> Verdict:
         number, _, subtest = case.name.partition(":")
-        config, report = log.with_suffix(".conf"), log.with_suffix(".json")
+        config = log.with_suffix(".conf")
         config.write_text(_client_config(case, target))
-        report.unlink(missing_ok=True)
         env = {
             **_java_environment(),
             "BROKERS": ",".join(target.plain),
@@ -124,7 +121,6 @@ class Librdkafka:
             "TEST_CONSUMER_GROUP_PROTOCOL": self.protocol,
             # With the flag -V instead, the runner frees its own argument at the end, and crashes.
             "TEST_KAFKA_VERSION": _BROKER_VERSION,
-            "TEST_REPORT": str(report),
             "TESTS": number,
             "TESTS_SKIP": "0126",
             **({"SUBTESTS": f"{subtest}:"} if subtest else {}),
@@ -133,16 +129,15 @@ class Librdkafka:
         command = ["./test-runner", "-p5", "-L", "-s", scenario]
         status = run_logged(command, _home() / "tests", env, log, case.seconds)
         output = _COLOURS.sub("", log.read_text(errors="replace"))
-        return judge(status, output, report.read_text() if report.exists() else "", subtest)
+        return judge(status, output, subtest)
 
 
-def judge(status: int, output: str, report: str, subtest: str) -> Verdict:
+def judge(status: int, output: str, subtest: str) -> Verdict:
     """The runner also exits with 0 when its filters match nothing."""
     if status != 0:
         failure = re.search(r"### Test .*? failed at (.*?)\(\) at .*\n(.*)", output)
         return Verdict(State.FAILED, ": ".join(failure.groups()) if failure else f"exit {status}")
-    states = {t["state"] for t in json.loads(report)["tests"].values() if t["name"] != "<MAIN>"}
-    if "PASSED" in states and (not subtest or re.search(rf"\[ {subtest}:.*: PASS ", output)):
+    if re.search(rf"\[ {subtest}:.*: PASS " if subtest else r"= Test \d\w+ PASSED =", output):
         return Verdict(State.PASSED)
     if skip := re.search(r"(?:SKIPPING TEST|: SKIP): (.*)", output):
         return Verdict(State.SKIPPED, skip[1])

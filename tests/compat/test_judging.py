@@ -1,7 +1,5 @@
 """`make compat` must not pass for a test that never ran, nor run one that leaves the machine."""
 
-import json
-
 import pytest
 
 from compat import franz_go, librdkafka
@@ -37,22 +35,19 @@ def test_only_kafka_s_own_failure_excuses_carril(tmp_path, carril, kafka, is_fau
 
 
 @pytest.mark.parametrize(
-    ("status", "state", "subtest", "output", "expected"),
+    ("status", "subtest", "output", "expected"),
     [
-        (0, "PASSED", "", "", PASSED),
-        (1, "PASSED", "", "", FAILED),
-        (0, "SKIPPED", "", "", FAILED),
-        (0, "SKIPPED", "", "WARN: SKIPPING TEST: needs TLS", SKIPPED),
-        (0, "PASSED", "n_wildcard", "[ n_wildcard:1894: PASS (9.10s) ]", PASSED),
-        (0, "PASSED", "n_wildcard", "[ n_wildcard:1894: SKIP: needs TLS ]", SKIPPED),
-        (0, "PASSED", "misspelt", "", FAILED),
+        (0, "", "=== Test 0113_cooperative PASSED ===", PASSED),
+        (1, "", "=== Test 0113_cooperative PASSED ===", FAILED),
+        (0, "", "=== ALL TESTS PASSED ===", FAILED),
+        (0, "", "WARN: SKIPPING TEST: needs TLS", SKIPPED),
+        (0, "n_wildcard", "[ n_wildcard:1894: PASS (9.10s) ]", PASSED),
+        (0, "n_wildcard", "[ n_wildcard:1894: SKIP: needs TLS ]", SKIPPED),
+        (0, "misspelt", "=== Test 0113_cooperative PASSED ===", FAILED),
     ],
 )
-def test_librdkafka_passes_only_what_it_ran(status, state, subtest, output, expected):
-    tests = {"<MAIN>": "PASSED", "0113": state}
-    report = {"tests": {name: {"name": name, "state": each} for name, each in tests.items()}}
-
-    assert librdkafka.judge(status, output, json.dumps(report), subtest).state is expected
+def test_librdkafka_passes_only_what_it_ran(status, subtest, output, expected):
+    assert librdkafka.judge(status, output, subtest).state is expected
 
 
 @pytest.mark.parametrize(
