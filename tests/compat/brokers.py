@@ -20,6 +20,11 @@ from harness.wait import wait_for
 
 _KAFKA_CLUSTER_ID = "Y2FycmlsLWNvbXBhdC0wMQ"
 _KAFKA_START_SECONDS = 600
+# Until a quorum has formed, Kafka's authorizer lets only super users vote.
+_KAFKA_VOTER_LOGIN = (
+    "org.apache.kafka.common.security.plain.PlainLoginModule required "
+    'username="voter" password="secret" user_voter="secret";'
+)
 
 
 def _settings(size: int, scenario: Scenario, node_id: int) -> dict[str, object]:
@@ -30,6 +35,7 @@ def _settings(size: int, scenario: Scenario, node_id: int) -> dict[str, object]:
         "group.initial.rebalance.delay.ms": 3000,
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "allow.everyone.if.no.acl.found": "true",
+        "super.users": "User:voter",
         "sasl.enabled.mechanisms": "SCRAM-SHA-256",
         "connections.max.reauth.ms": 10_000,
         "broker.rack": f"RACK{node_id}",
@@ -45,7 +51,7 @@ def _settings(size: int, scenario: Scenario, node_id: int) -> dict[str, object]:
     }
     if scenario is Scenario.SASL:
         # These tests put ACLs on the cluster, which would lock Kafka's nodes out of each other.
-        settings["super.users"] = "User:ANONYMOUS"
+        settings["super.users"] = "User:voter;User:ANONYMOUS"
     return settings
 
 
@@ -80,10 +86,13 @@ def kafka(folder: Path, size: int, scenario: Scenario) -> Iterator[Target]:
                 "listeners": f"PLAINTEXT://{plain[at]},SASL_PLAINTEXT://{sasl[at]},"
                 f"CONTROLLER://{quorum[at]}",
                 "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,"
-                "SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT",
+                "SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:SASL_PLAINTEXT",
                 "listener.name.sasl_plaintext.scram-sha-256.sasl.jaas.config": (
                     "org.apache.kafka.common.security.scram.ScramLoginModule required;"
                 ),
+                "listener.name.controller.sasl.enabled.mechanisms": "PLAIN",
+                "listener.name.controller.plain.sasl.jaas.config": _KAFKA_VOTER_LOGIN,
+                "sasl.mechanism.controller.protocol": "PLAIN",
                 "controller.listener.names": "CONTROLLER",
                 "controller.quorum.voters": ",".join(f"{n}@{a}" for n, a in enumerate(quorum, 1)),
                 "initial.broker.registration.timeout.ms": _KAFKA_START_SECONDS * 1000,
