@@ -32,6 +32,31 @@ pub fn check_sampling(
     Ok(CheckedBatch { header, body: records })
 }
 
+/// The first `limit` records whose key or timestamp `rules` do not accept, by their positions. There
+/// are none if the batch as a whole is at fault.
+pub fn flawed_records(
+    records: &Bytes,
+    rules: &Rules,
+    now: Timestamp,
+    limit: usize,
+) -> Result<Vec<(i32, Invalid)>, Invalid> {
+    let (mut found, mut index, bounds) = (Vec::new(), 0, rules.timestamps.bounds(now));
+    if let Err(Invalid::MissingKey(_) | Invalid::Timestamp { .. }) =
+        check(records.clone(), rules, now)
+    {
+        Batch::parse(records)?.for_each_record(rules.max_inflated_bytes, |record| {
+            if found.len() == limit {
+                return ControlFlow::Break(());
+            }
+            let flaw = check_record(&record, index, rules.keys, bounds).err();
+            found.extend(flaw.map(|flaw| (index, flaw)));
+            index += 1;
+            ControlFlow::Continue(())
+        })?;
+    }
+    Ok(found)
+}
+
 /// Looks at some records of a batch, which may yet be refused. Each method returns the index of the
 /// next record that it wants, so the others cost one comparison.
 pub trait Sampler {
@@ -193,17 +218,11 @@ struct Survey<'a> {
 impl Survey<'_> {
     #[inline(always)]
     fn admit(&mut self, record: Record<'_>) -> Result<(), Invalid> {
-        let (found, (earliest, latest)) = (record.timestamp, self.bounds);
         if record.offset.0.wrapping_sub(self.base.0) != i64::from(self.index) {
             return Err(Invalid::OffsetDelta(self.index));
         }
-        if self.keys == Keys::Required && record.key.is_none() {
-            return Err(Invalid::MissingKey(self.index));
-        }
-        if !(earliest..=latest).contains(&found) && found != UNDATED {
-            return Err(Invalid::Timestamp { found, earliest, latest });
-        }
-        self.latest = self.latest.max(found);
+        check_record(&record, self.index, self.keys, self.bounds)?;
+        self.latest = self.latest.max(record.timestamp);
         if self.index == self.wanted {
             self.show(record);
         }
@@ -216,6 +235,23 @@ impl Survey<'_> {
         let wanted = self.sampler.as_mut().and_then(|sampler| sampler.take(record));
         self.wanted = wanted.unwrap_or(NO_RECORD);
     }
+}
+
+#[inline(always)]
+fn check_record(
+    record: &Record<'_>,
+    index: i32,
+    keys: Keys,
+    (earliest, latest): (Timestamp, Timestamp),
+) -> Result<(), Invalid> {
+    let found = record.timestamp;
+    if keys == Keys::Required && record.key.is_none() {
+        return Err(Invalid::MissingKey(index));
+    }
+    if !(earliest..=latest).contains(&found) && found != UNDATED {
+        return Err(Invalid::Timestamp { found, earliest, latest });
+    }
+    Ok(())
 }
 
 /// Retention and search by time trust the header's timestamp, which some clients leave at -1.

@@ -19,7 +19,9 @@ use std::ops::ControlFlow;
 
 use crate::checksum;
 pub use builder::BatchBuilder;
-pub use check::{CheckedBatch, Keys, Rules, Sampler, Timestamps, check, check_sampling};
+pub use check::{
+    CheckedBatch, Keys, Rules, Sampler, Timestamps, check, check_sampling, flawed_records,
+};
 pub use header::{Compression, HEADER_LEN, Header, Routed, Sequenced, TimestampType};
 pub use invalid::Invalid;
 pub use marker::{Ending, Marker};
