@@ -13,14 +13,13 @@ from packages.installed import check_serves
 
 pytestmark = pytest.mark.timeout(3600)
 PREFIX = ROOT / "target/installed"
-TARGET = os.environ.get("CARGO_TARGET_DIR", ROOT / "target")
 CLONES = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo")) / "git"
 
 
 def test_cargo_installs_it():
-    """It shares the target folder, to reuse the dependencies that a release build has compiled."""
+    """In the checkout's target folder, cargo would take an earlier build's crates for current."""
     (line,) = (block.strip() for block in blocks("deploying.md") if "cargo install" in block)
-    flags = f"--force --root {PREFIX} --target-dir {TARGET}"
+    flags = f"--force --root {PREFIX}"
     (PREFIX / "bin/carril").unlink(missing_ok=True)
 
     subprocess.check_call(["sh", "-c", f"{line} {flags}"], cwd=ROOT)
