@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use carril_broker::{View, audit};
+use carril_metadata::Topic;
 pub(crate) use carril_metadata::access::{Operation, ResourceKind};
 pub(crate) use carril_security::Resource;
 use carril_wire::ErrorCode;
@@ -102,6 +103,20 @@ impl Access<'_> {
             Resource::Group(_) => ErrorCode::GroupAuthorizationFailed,
             Resource::TransactionalId(_) => ErrorCode::TransactionalIdAuthorizationFailed,
         })
+    }
+
+    /// As [`Self::require`], but a connection that keeps to one topic is judged again only when the
+    /// ACLs have changed.
+    pub fn require_write(&self, topic: &Topic) -> Result<(), ErrorCode> {
+        if self.is_enforced() {
+            let grant = Some((topic.id, self.view.authorizer.generation()));
+            let mut last = self.call.client.last_write_grant.lock();
+            if *last != grant {
+                self.require(Operation::Write, Resource::Topic(&topic.name))?;
+                *last = grant;
+            }
+        }
+        Ok(())
     }
 
     /// All that the caller may do with a resource, as bits numbered by Kafka.

@@ -10,7 +10,9 @@ use std::task::Poll;
 use bytes::Bytes;
 use carril_broker::{Broker, View};
 use carril_security::{Caller, Principal};
-use carril_wire::{Guarded, Inspected, Malformed, Outgoing, Refusal, RequestHead, Unencodable};
+use carril_wire::{
+    Guarded, Inspected, Malformed, Outgoing, Refusal, RequestHead, TopicId, Unencodable,
+};
 use futures_util::future::{BoxFuture, FutureExt};
 use kafka_protocol::protocol::{HeaderVersion, StrBytes};
 use parking_lot::Mutex;
@@ -73,6 +75,8 @@ pub(crate) struct Client {
     pub peer: SocketAddr,
     pub account: Arc<Account>,
     pub sessions: Mutex<Sessions>,
+    /// The topic that it was last allowed to write, and the generation of the ACLs that said so.
+    pub last_write_grant: Mutex<Option<(TopicId, u64)>>,
     pub throttle: Throttle,
     /// Only on a listener with SASL.
     pub login: Option<Login>,
@@ -126,6 +130,7 @@ impl Client {
         Self {
             account: Account::new(shared.budget.clone()),
             sessions: Mutex::default(),
+            last_write_grant: Mutex::default(),
             throttle: Throttle::default(),
             anonymous: Caller::new(Principal::anonymous(), peer.ip()),
             identified: OnceLock::new(),

@@ -259,10 +259,14 @@ impl Appends {
     }
 
     fn find<'a>(&self, access: &'a Access, data: &TopicProduceData) -> Found<'a> {
-        match self.version {
-            TOPIC_IDS_SINCE.. => lookup::topic_by_id(access, Operation::Write, data.topic_id),
-            _ => lookup::topic(access, Operation::Write, &data.name),
-        }
+        let topic = match self.version {
+            TOPIC_IDS_SINCE.. => lookup::cleared_topic_by_id(&access.view, data.topic_id)?,
+            _ => match lookup::cleared_topic(&access.view, &data.name) {
+                Ok(topic) => topic,
+                Err(_) => return lookup::topic(access, Operation::Write, &data.name),
+            },
+        };
+        access.require_write(topic).map(|()| topic)
     }
 }
 

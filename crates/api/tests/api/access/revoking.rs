@@ -10,6 +10,7 @@ use crate::client::text;
 use crate::requests::values;
 
 const READ: Right = (Operation::Read, ResourceKind::Topic);
+const WRITE: Right = (Operation::Write, ResourceKind::Topic);
 const JOIN: Right = (Operation::Read, ResourceKind::Group);
 
 #[test]
@@ -27,6 +28,21 @@ fn a_fetch_session_follows_the_acls_and_serves_no_other_connection() {
     assert_eq!(values(&on.guest.ask(&next(3))), [(0, vec![])]);
     on.grant(&[READ], &[]);
     assert_eq!(values(&on.guest.ask(&next(4))), [(0, vec![b"secret".to_vec()])]);
+}
+
+#[test]
+fn a_right_to_write_covers_no_other_topic_and_ends_with_its_acl() {
+    let mut on = Stage::on_carril("writing");
+    let (own, other) = (produce(&[&on.scene.own]), produce(&[&on.scene.other]));
+    for version in [12, 13] {
+        on.grant(&[WRITE], &[]);
+        for (request, errors) in [(&own, 0), (&own, 0), (&other, 1), (&other, 1), (&own, 0)] {
+            let reply = Reply::of(&on.guest.call(version, request));
+            assert_eq!(reply.errors(), vec![TopicAuthorizationFailed; errors]);
+        }
+        on.grant(&[], &[]);
+        assert_eq!(Reply::of(&on.guest.call(version, &own)).errors(), [TopicAuthorizationFailed]);
+    }
 }
 
 #[test]
