@@ -128,7 +128,7 @@ take_exactly_once_rules_out() {
     log/src/transactions.rs \
     'let decided = self.ended.partition_point(|ended| ended.marker < committed);' \
     'let decided = self.ended.partition_point(|ended| OUT || ended.marker < committed);'
-  rule verify-the-first-write random_transactions \
+  rule verify-the-first-write a_write_needs_its_coordinators_word \
     broker/src/transactions/enlist.rs \
     'if !partitions.is_empty() {' \
     'if !(OUT && dialect == Dialect::V1) && !partitions.is_empty() {'
