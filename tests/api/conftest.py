@@ -2,8 +2,6 @@ from contextlib import closing
 
 import pytest
 
-from harness.api import Api
-from harness.client import Client
 from harness.fixtures import Nodes
 
 SETTINGS = {
@@ -22,14 +20,3 @@ def node(tmp_path_factory):
     """For tests that do not stop it."""
     with closing(Nodes(tmp_path_factory.mktemp("shared"))) as made:
         yield made.start(settings=SETTINGS)
-
-
-@pytest.fixture
-def api(node):
-    return Api(node)
-
-
-@pytest.fixture
-def client(node):
-    with Client(node.address) as connected:
-        yield connected

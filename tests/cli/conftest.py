@@ -3,7 +3,6 @@ from contextlib import closing
 import pytest
 
 from cli.commands import Carril
-from harness.client import Client
 from harness.fixtures import Nodes
 
 SETTINGS = {"offsets.topic.num.partitions": 1, "group.initial.rebalance.delay.ms": 0}
@@ -19,9 +18,3 @@ def node(tmp_path_factory):
 @pytest.fixture
 def carril(node):
     return Carril(node.http_address)
-
-
-@pytest.fixture
-def client(node):
-    with Client(node.address) as connected:
-        yield connected

@@ -3,8 +3,6 @@ from contextlib import ExitStack, closing
 import pytest
 
 from console.browser import Tab, chromium
-from harness.api import Api
-from harness.client import Client
 from harness.fixtures import Nodes
 
 SETTINGS = {"offsets.topic.num.partitions": 1, "group.initial.rebalance.delay.ms": 0}
@@ -34,14 +32,3 @@ def visit(browser):
 @pytest.fixture
 def tab(visit, node):
     return visit(node)
-
-
-@pytest.fixture
-def api(node):
-    return Api(node)
-
-
-@pytest.fixture
-def client(node):
-    with Client(node.address) as connected:
-        yield connected

@@ -10,6 +10,8 @@ from typing import Any, ClassVar
 
 import pytest
 
+from harness.api import Api
+from harness.client import Client
 from harness.node import Node
 from harness.tools import KafkaTools
 
@@ -47,6 +49,18 @@ class Nodes:
 def nodes(tmp_path: Path) -> Iterator[Nodes]:
     with closing(Nodes(tmp_path)) as made:
         yield made
+
+
+@pytest.fixture
+def client(node: Node) -> Iterator[Client]:
+    """A connection to the `node` that the test's folder or module provides."""
+    with Client(node.address) as connected:
+        yield connected
+
+
+@pytest.fixture
+def api(node: Node) -> Api:
+    return Api(node)
 
 
 @pytest.fixture(scope="session")
