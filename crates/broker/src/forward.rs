@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use carril_controller::{Call, Command, Outcome, Outdated};
-use carril_metadata::NodeState;
 use carril_wire::{ErrorCode, NodeId, Refusal};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
@@ -101,42 +100,6 @@ impl Broker {
                 answer => return answer.ok(),
             }
         }
-    }
-
-    pub(crate) async fn ask<Q: Question>(
-        self: &Arc<Self>,
-        node: NodeId,
-        question: Q,
-    ) -> Result<Q::Answer, CallError> {
-        if node != self.me.id {
-            return self.peers.ask(node, question).await;
-        }
-        crate::peer::frame::decode(&self.answer(question.into()).await)
-            .or(Err(CallError::Unanswered))
-    }
-
-    /// Asks every node that is not fenced, this one too. `None` stands for no answer in time.
-    pub(crate) async fn ask_each<Q: Question + Clone>(
-        self: &Arc<Self>,
-        question: Q,
-        patience: Duration,
-    ) -> BTreeMap<NodeId, Option<Q::Answer>> {
-        let image = self.image();
-        let asked = image.nodes().filter(|node| node.state != NodeState::Fenced).map(|node| {
-            let (id, answer) = (node.id, timeout(patience, self.ask(node.id, question.clone())));
-            async move { (id, answer.await.ok().and_then(Result::ok)) }
-        });
-        join_all(asked.collect::<Vec<_>>()).await.into_iter().collect()
-    }
-
-    /// Waits until this node serves clients from `version` or a later one.
-    pub(crate) async fn reach(&self, version: u64) {
-        self.views.wait_for(|view| view.image.version() >= version).await;
-    }
-
-    /// Waits until it has also opened the logs that `version` gives it.
-    pub(crate) async fn host(&self, version: u64) {
-        self.views.wait_for(|view| view.hosted >= version).await;
     }
 
     /// Waits until every active node serves `version`.

@@ -5,6 +5,7 @@
 
 mod access;
 mod agenda;
+mod asking;
 pub mod audit;
 mod authenticator;
 mod backoff;

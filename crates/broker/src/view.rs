@@ -8,7 +8,7 @@ use carril_security::Authorizer;
 use carril_wire::{ErrorCode, NodeId, Offset, PartitionId};
 use imbl::OrdMap;
 
-use crate::Replica;
+use crate::{Broker, Replica};
 
 /// An immutable snapshot. The replicas have taken the roles that `image` gives them, or later ones.
 #[derive(Clone)]
@@ -55,5 +55,17 @@ impl View {
         }
         let mut in_sync = self.image.partition(replica.id())?.isr.iter().copied();
         in_sync.find(|&node| is_in_rack(node) && replica.follower_can_serve(node, offset))
+    }
+}
+
+impl Broker {
+    /// Waits until this node serves clients from `version` or a later one.
+    pub(crate) async fn reach(&self, version: u64) {
+        self.views.wait_for(|view| view.image.version() >= version).await;
+    }
+
+    /// Waits until it has also opened the logs that `version` gives it.
+    pub(crate) async fn host(&self, version: u64) {
+        self.views.wait_for(|view| view.hosted >= version).await;
     }
 }

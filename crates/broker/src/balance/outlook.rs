@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
 use crate::Broker;
-use crate::load::pooled;
+use crate::asking::pooled;
 use crate::peer::question::{GroupOutlooks, NodeOutlook};
 
 /// The controller first gathers the nodes' load, for which it waits too.

@@ -9,9 +9,7 @@ use std::time::Duration;
 
 use carril_metadata::Partition;
 use carril_wire::{EpochEnd, Incarnation, NodeId, Offset, PartitionId};
-use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
-use tokio::time::timeout;
 
 use crate::{Broker, Replica};
 
@@ -59,9 +57,9 @@ impl Broker {
     }
 
     async fn poll(self: &Arc<Self>, nodes: &[NodeId], asked: CleanedOffsets) -> Vec<Cleaned> {
-        let answers = nodes.iter().map(|node| timeout(ANSWER_PATIENCE, self.ask(*node, asked)));
-        let answers = join_all(answers.collect::<Vec<_>>()).await;
-        answers.into_iter().map(|answer| answer.ok()?.ok()?).collect()
+        let questions = nodes.iter().map(|node| (*node, asked)).collect();
+        let answers = self.ask_these(questions, ANSWER_PATIENCE).await;
+        answers.into_values().map(Option::flatten).collect()
     }
 }
 

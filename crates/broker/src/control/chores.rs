@@ -10,8 +10,7 @@ use carril_controller::{
 };
 use carril_metadata::Image;
 use carril_wire::{EpochEnd, Incarnation, NodeId, PartitionId};
-use futures_util::future::join_all;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use crate::Broker;
 use crate::peer::question::Positions;
@@ -73,14 +72,14 @@ impl Broker {
         asked: BTreeMap<NodeId, Vec<PartitionId>>,
         version: u64,
     ) -> Reports {
-        let ask = |(node, partitions): (NodeId, Vec<PartitionId>)| async move {
-            let question = Positions { version, partitions: partitions.clone() };
-            let answer = timeout(POSITION_PATIENCE, self.ask(node, question)).await.ok()?.ok()?;
-            Some((node, partitions, answer))
-        };
-        let answers = join_all(asked.into_iter().map(ask)).await;
+        let mut questions = Vec::new();
+        for (node, partitions) in &asked {
+            questions.push((*node, Positions { version, partitions: partitions.clone() }));
+        }
+        let answers = self.ask_these(questions, POSITION_PATIENCE).await;
         let mut reports = Reports::new();
-        for (node, partitions, (run, ends)) in answers.into_iter().flatten() {
+        for ((node, partitions), answer) in asked.into_iter().zip(answers.into_values()) {
+            let Some((run, ends)) = answer else { continue };
             for (partition, end) in partitions.into_iter().zip(ends) {
                 reports.entry(partition).or_default().extend(end.map(|end| (node, run, end)));
             }

@@ -3,15 +3,15 @@
 //! Such a write is acknowledged before followers have it, so the next leader could lack it. A leader
 //! that is told of the change first gets its log committed, and holds back further answers likewise.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use carril_wire::{NodeId, PartitionId};
+use carril_wire::PartitionId;
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
 use crate::Broker;
+use crate::asking::by_leader;
 use crate::peer::question::PrepareHandover;
 
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -24,15 +24,9 @@ impl Broker {
         self: &Arc<Self>,
         partitions: impl IntoIterator<Item = PartitionId>,
     ) -> bool {
-        let (image, mut by_leader) = (self.image(), BTreeMap::<NodeId, Vec<_>>::new());
-        for id in partitions {
-            if let Some(leader) = image.partition(id).and_then(|partition| partition.leader) {
-                by_leader.entry(leader).or_default().push(id);
-            }
-        }
-        let ask = |(leader, ids)| timeout(PATIENCE, self.ask(leader, PrepareHandover(ids)));
-        let answers = join_all(by_leader.into_iter().map(ask).collect::<Vec<_>>()).await;
-        answers.iter().all(|answer| matches!(answer, Ok(Ok(true))))
+        let leaders = by_leader(&self.image(), partitions, |id| *id).into_iter();
+        let questions = leaders.map(|(leader, ids)| (leader, PrepareHandover(ids))).collect();
+        self.ask_these(questions, PATIENCE).await.into_values().all(|answer| answer == Some(true))
     }
 
     /// Answers [`PrepareHandover`].

@@ -1,8 +1,12 @@
 //! What is asked of the group coordinators on this node.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use carril_groups::{ByPartition, Call, EndTransaction, Outcome, Request, TxnCommit};
+use carril_groups::{
+    ByPartition, Call, Commit, CommitDialect, EndTransaction, Identity, Outcome, Position, Request,
+    TxnCommit,
+};
 use carril_metadata::OFFSETS_TOPIC;
 use carril_transactions::Dialect;
 use carril_wire::batch::{Marker, Sequenced};
@@ -36,6 +40,25 @@ impl Broker {
     /// The node that coordinates a group. The offsets topic is created on first use.
     pub async fn find_coordinator(self: &Arc<Self>, group_id: &str) -> Result<NodeId, Refusal> {
         self.locate(OFFSETS_TOPIC, group_id).await
+    }
+
+    /// Commits as a client outside the group would. A group with members refuses that with
+    /// UNKNOWN_MEMBER_ID.
+    pub(crate) async fn commit_from_outside(
+        &self,
+        group_id: String,
+        offsets: ByPartition<Position>,
+    ) -> Result<(), Refusal> {
+        let commit = Commit {
+            group_id,
+            member: Identity::default(),
+            generation: -1,
+            dialect: CommitDialect::MemberEpochs,
+            retention: None,
+            offsets,
+        };
+        let outcomes = self.group(commit).await?;
+        Ok(outcomes.into_values().flat_map(BTreeMap::into_values).try_for_each(|each| each)?)
     }
 
     /// Adds offsets to the transaction that the commit's producer runs in `epoch`. It is refused

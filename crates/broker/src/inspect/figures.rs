@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
 use super::{Gathered, PATIENCE};
-use crate::load::{led_traffic, pooled};
+use crate::asking::pooled;
+use crate::load::led_traffic;
 use crate::{Broker, Rates, Replica, View};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

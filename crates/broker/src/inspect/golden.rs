@@ -1,7 +1,7 @@
 //! Nodes of different releases talk to one another, so these bytes must never change.
 
 use bytes::Bytes;
-use carril_wire::{Offset, Timestamp};
+use carril_wire::{Offset, PartitionId, Timestamp};
 
 use super::*;
 use crate::Rates;

@@ -10,13 +10,10 @@ mod groups;
 mod records;
 mod settings;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use carril_metadata::Image;
-use carril_wire::{ErrorCode, NodeId, PartitionId, Refusal};
-use tokio::time::timeout;
+use carril_wire::{ErrorCode, NodeId, Refusal};
 
 use crate::Broker;
 use crate::peer::question::Question;
@@ -43,43 +40,15 @@ pub struct Gathered<T> {
 }
 
 impl Broker {
-    /// Asks each node its own question.
-    async fn ask_these<Q: Question>(
-        self: &Arc<Self>,
-        questions: Vec<(NodeId, Q)>,
-        patience: Duration,
-    ) -> BTreeMap<NodeId, Option<Q::Answer>> {
-        let asked = questions.into_iter().map(|(node, question)| async move {
-            (node, timeout(patience, self.ask(node, question)).await.ok().and_then(Result::ok))
-        });
-        futures_util::future::join_all(asked.collect::<Vec<_>>()).await.into_iter().collect()
-    }
-
     async fn ask_one<Q: Question>(
         self: &Arc<Self>,
         node: NodeId,
         question: Q,
         patience: Duration,
     ) -> Result<Q::Answer, Refusal> {
-        let answer = timeout(patience, self.ask(node, question)).await;
-        answer.ok().and_then(Result::ok).ok_or_else(|| {
+        self.ask_within(node, question, patience).await.ok_or_else(|| {
             let cause = format!("node {node} does not answer; check that it runs, and try again");
             Refusal::new(ErrorCode::RequestTimedOut, cause)
         })
     }
-}
-
-/// Sorts items by the leaders of their partitions. Those without one are left out.
-fn by_leader<T>(
-    image: &Image,
-    items: impl IntoIterator<Item = T>,
-    partition: impl Fn(&T) -> PartitionId,
-) -> BTreeMap<NodeId, Vec<T>> {
-    let mut sorted = BTreeMap::<_, Vec<_>>::new();
-    for item in items {
-        if let Some(leader) = image.partition(partition(&item)).and_then(|it| it.leader) {
-            sorted.entry(leader).or_default().push(item);
-        }
-    }
-    sorted
 }

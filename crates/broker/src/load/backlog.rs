@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use carril_load::Backlog;
-use carril_wire::{NodeId, Offset, PartitionId};
-use futures_util::future::join_all;
-use tokio::time::timeout;
+use carril_wire::{Offset, PartitionId};
 
 use super::PATIENCE;
 use crate::Broker;
+use crate::asking::by_leader;
 use crate::peer::question::{Backlogs, Question, Watermarks};
 
 impl Broker {
@@ -48,21 +47,18 @@ impl Broker {
         partition: fn(Item) -> PartitionId,
         question: fn(Vec<Item>) -> Q,
     ) -> Vec<Option<Found>> {
-        let (view, mut by_leader) = (self.view(), BTreeMap::<NodeId, Vec<usize>>::new());
-        for (place, item) in items.iter().enumerate() {
-            if let Some(leader) = view.image.partition(partition(*item)).and_then(|p| p.leader) {
-                by_leader.entry(leader).or_default().push(place);
-            }
+        let leaders = by_leader(&self.view().image, 0..items.len(), |at| partition(items[*at]));
+        let mut questions = Vec::new();
+        for (leader, places) in &leaders {
+            questions.push((*leader, question(places.iter().map(|at| items[*at]).collect())));
         }
-        let mut asked = Vec::new();
-        for (leader, places) in &by_leader {
-            let question = question(places.iter().map(|place| items[*place]).collect());
-            asked.push(timeout(PATIENCE, self.ask(*leader, question)));
-        }
-        let (answers, mut found) = (join_all(asked).await, vec![None; items.len()]);
-        for (places, answer) in by_leader.into_values().zip(answers) {
-            let answer = answer.ok().and_then(Result::ok).unwrap_or_default();
-            places.into_iter().zip(answer).for_each(|(place, one)| found[place] = one);
+        let answers = self.ask_these(questions, PATIENCE).await;
+        let mut found = vec![None; items.len()];
+        for (places, answer) in leaders.into_values().zip(answers.into_values()) {
+            places
+                .into_iter()
+                .zip(answer.unwrap_or_default())
+                .for_each(|(at, one)| found[at] = one);
         }
         found
     }

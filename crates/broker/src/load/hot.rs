@@ -8,7 +8,8 @@ use carril_metadata::settings::HotKeys;
 use carril_wire::{NodeId, TopicId};
 use serde::{Deserialize, Serialize};
 
-use super::{REPORT_PATIENCE, pooled};
+use super::REPORT_PATIENCE;
+use crate::asking::pooled;
 use crate::{Broker, Replica};
 
 /// The topics to look at. Peers exchange it in a positional encoding.

@@ -24,13 +24,6 @@ const PATIENCE: Duration = Duration::from_secs(1);
 /// A report also waits for the disk.
 const REPORT_PATIENCE: Duration = Duration::from_secs(2);
 
-/// Splits the nodes' lists into all their items, and the nodes that sent none.
-pub(crate) fn pooled<T>(answers: BTreeMap<NodeId, Option<Vec<T>>>) -> (Vec<T>, Vec<NodeId>) {
-    let silent = answers.iter().filter(|(_, answer)| answer.is_none());
-    let silent = silent.map(|(node, _)| *node).collect();
-    (answers.into_values().flatten().flatten().collect(), silent)
-}
-
 impl Broker {
     /// The load of every node that is not fenced. Those that do not answer in time are left out.
     pub(crate) async fn load_reports(self: &Arc<Self>) -> BTreeMap<NodeId, LoadReport> {

@@ -89,10 +89,6 @@ impl Peers {
         }
     }
 
-    pub fn image_version(&self) -> u64 {
-        self.image.get().version()
-    }
-
     /// Every other node that has an address.
     pub fn known(&self) -> Vec<NodeId> {
         let mut nodes: Vec<_> = self.image.get().nodes().map(|node| node.id).collect();

@@ -166,7 +166,7 @@ impl Sender {
             payload.extend(Some(parcel.payload).filter(|bytes| !bytes.is_empty()));
             sent.push(Sent { replica, ticket: parcel.ticket, is_starved: parcel.is_starved });
         }
-        (sent, Push { version: self.peers.image_version(), items }, payload)
+        (sent, Push { version: self.peers.image().version(), items }, payload)
     }
 
     fn room(&self, throttles: Throttles, view: &View) -> usize {

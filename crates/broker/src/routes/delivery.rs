@@ -12,7 +12,6 @@ use carril_wire::{ErrorCode, LeaderEpoch, NodeId, Offset, PartitionId, Refusal, 
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
-use tokio::time::timeout;
 
 use super::TURNS;
 use super::worker::{Job, Orders};
@@ -108,7 +107,7 @@ impl Broker {
         };
         let answer = tokio::select! {
             biased;
-            answer = timeout(PATIENCE, self.ask(node, question)) => answer.ok().and_then(Result::ok),
+            answer = self.ask_within(node, question, PATIENCE) => answer,
             _ = self.views.wait_for(is_gone) => None,
         };
         answer.unwrap_or_else(|| {

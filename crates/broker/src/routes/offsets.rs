@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use carril_groups::{Commit, CommitDialect, Delete, FetchOffsets, Identity, Position};
+use carril_groups::{Delete, FetchOffsets, Position};
 use carril_metadata::OFFSETS_TOPIC;
 use carril_wire::{ErrorCode, Offset, Refusal};
 use serde::{Deserialize, Serialize};
-use tokio::time::timeout;
 
 use super::handover::{Landing, SeekLane};
 use crate::Broker;
@@ -92,8 +91,7 @@ impl Broker {
 
     async fn ask_group(self: &Arc<Self>, group: &str, question: CommitRouted) -> RoutedCommitted {
         let coordinator = self.find_coordinator(group).await?;
-        let answer = timeout(PATIENCE, self.ask(coordinator, question)).await;
-        answer.ok().and_then(Result::ok).unwrap_or_else(|| {
+        self.ask_within(coordinator, question, PATIENCE).await.unwrap_or_else(|| {
             let cause = format!("node {coordinator}, which coordinates the group, does not answer");
             Err(Refusal::new(ErrorCode::CoordinatorNotAvailable, cause))
         })
@@ -102,9 +100,8 @@ impl Broker {
     pub(crate) async fn commit_routed(self: &Arc<Self>, asked: CommitRouted) -> RoutedCommitted {
         match asked {
             CommitRouted::Commit { group, topic, offsets } => {
-                let outcomes = self.group(commit(group, topic, offsets)).await?;
-                outcomes.into_values().flat_map(BTreeMap::into_values).try_for_each(|each| each)?;
-                Ok(Answer::Done)
+                let offsets = [(topic, offsets.into_iter().map(position).collect())].into();
+                self.commit_from_outside(group, offsets).await.map(|()| Answer::Done)
             }
             CommitRouted::Fetch { group, topic, index } => {
                 let partitions =
@@ -121,18 +118,8 @@ impl Broker {
     }
 }
 
-fn commit(group_id: String, topic: String, offsets: BTreeMap<i32, Noted>) -> Commit {
-    let position = |(index, Noted { offset, note })| {
-        (index, Position { offset, leader_epoch: None, metadata: note })
-    };
-    Commit {
-        group_id,
-        member: Identity::default(),
-        generation: -1,
-        dialect: CommitDialect::MemberEpochs,
-        retention: None,
-        offsets: [(topic, offsets.into_iter().map(position).collect())].into(),
-    }
+fn position((index, Noted { offset, note }): (i32, Noted)) -> (i32, Position) {
+    (index, Position { offset, leader_epoch: None, metadata: note })
 }
 
 fn noted((index, position): (i32, Option<Position>)) -> Option<(i32, Noted)> {

@@ -82,8 +82,8 @@ impl Broker {
         let view = self.view();
         let home = view.home_of(TRANSACTIONS_TOPIC, &question.transactional_id);
         let node = home.and_then(|home| view.image.partition(home)?.leader);
-        let asking = self.ask(node.ok_or(ErrorCode::CoordinatorNotAvailable)?, question);
-        let answer = timeout(PATIENCE, asking).await.ok().and_then(Result::ok);
+        let node = node.ok_or(ErrorCode::CoordinatorNotAvailable)?;
+        let answer = self.ask_within(node, question, PATIENCE).await;
         answer.ok_or(ErrorCode::CoordinatorNotAvailable)?
     }
 }

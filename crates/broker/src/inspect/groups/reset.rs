@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use carril_groups::{ByPartition, Commit, CommitDialect, Delete, Identity, Position};
+use carril_groups::{ByPartition, Delete, Position};
 use carril_wire::{ErrorCode, Offset, PartitionId, Refusal, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::COORDINATOR_PATIENCE;
-use crate::inspect::by_leader;
+use crate::asking::by_leader;
 use crate::{Broker, Isolation, Seek, View};
 
 /// For the group's coordinator.
@@ -99,7 +99,7 @@ impl Broker {
 
     pub(crate) async fn alter_own_group(&self, change: AlterGroup) -> Result<(), Refusal> {
         let outcome = match change {
-            AlterGroup::Commit(group, offsets) => self.commit_from_outside(group, offsets).await,
+            AlterGroup::Commit(group, offsets) => self.reset_offsets(group, offsets).await,
             AlterGroup::Delete(group) => {
                 self.group(Delete { group_id: group.clone() }).await.map(|()| {
                     self.group_watch.lags.lock().forget(&group);
@@ -111,7 +111,7 @@ impl Broker {
         outcome
     }
 
-    async fn commit_from_outside(
+    async fn reset_offsets(
         &self,
         group_id: String,
         offsets: ByPartition<Offset>,
@@ -120,21 +120,12 @@ impl Broker {
             (index, Position { offset, leader_epoch: None, metadata: String::new() })
         };
         let topics = offsets.into_iter();
-        let commit = Commit {
-            group_id,
-            member: Identity::default(),
-            generation: -1,
-            dialect: CommitDialect::MemberEpochs,
-            retention: None,
-            offsets: topics
-                .map(|(name, it)| (name, it.into_iter().map(position).collect()))
-                .collect(),
-        };
-        let outcomes = self.group(commit).await.map_err(|refusal| match refusal.code {
+        let offsets =
+            topics.map(|(name, it)| (name, it.into_iter().map(position).collect())).collect();
+        self.commit_from_outside(group_id, offsets).await.map_err(|refusal| match refusal.code {
             ErrorCode::UnknownMemberId => ErrorCode::NonEmptyGroup.into(),
             _ => refusal,
-        })?;
-        Ok(outcomes.into_values().flat_map(BTreeMap::into_values).try_for_each(|each| each)?)
+        })
     }
 
     /// Partitions that it cannot answer for are left out.

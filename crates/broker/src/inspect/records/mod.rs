@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 
-use super::{Gathered, by_leader};
+use super::Gathered;
 use crate::Broker;
-use crate::load::pooled;
+use crate::asking::{by_leader, pooled};
 use merge::trim;
 use scan::Scan;
 
