@@ -22,6 +22,7 @@ use tokio::net::TcpStream;
 use tokio::runtime::Handle;
 
 use crate::config::encoding;
+use crate::hosts::is_loopback;
 
 const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 const TOO_LARGE: &str = "it is larger than 1 MiB";
@@ -191,10 +192,6 @@ fn explain(failure: Failure) -> String {
 /// An IPv6 address without its brackets.
 fn host_of(uri: &Uri) -> &str {
     uri.host().unwrap_or_default().trim_matches(['[', ']'])
-}
-
-fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! The node's own log: one line for each event on standard error, as text or JSON.
 
-use std::fmt::{self, Write};
+use std::fmt;
 use std::io::{self, IsTerminal};
 
 use carril_metadata::settings::{LogFormat, LogLevel, Settings};
@@ -12,6 +12,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::MakeWriter;
 use tracing_subscriber::fmt::format::{Writer, debug_fn};
 use tracing_subscriber::layer::SubscriberExt;
+
+use crate::printing::Escaped;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Style {
@@ -64,24 +66,6 @@ fn write_field(out: &mut Writer<'_>, field: &Field, value: &dyn fmt::Debug) -> f
         write!(out, "{field}=")?;
     }
     write!(out, "{}", Escaped(format_args!("{value:?}")))
-}
-
-/// Shows text with escapes for the characters that could forge a line or steer a terminal.
-pub struct Escaped<T>(pub T);
-
-impl<T: fmt::Display> fmt::Display for Escaped<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.to_string().chars().try_for_each(|c| {
-            if steers_terminal(c) { c.escape_default().fmt(f) } else { f.write_char(c) }
-        })
-    }
-}
-
-pub fn steers_terminal(c: char) -> bool {
-    let is_direction_mark = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}');
-    c.is_control()
-        || is_direction_mark
-        || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 #[cfg(test)]

@@ -4,8 +4,10 @@ mod cli;
 mod config;
 mod demo;
 mod exit;
+mod hosts;
 mod jwks;
 mod logging;
+mod printing;
 mod progress;
 mod remote;
 mod resolver;
@@ -18,7 +20,7 @@ use std::process::ExitCode;
 
 use crate::cli::{Command, ConfigCommand, ServeArgs};
 use crate::exit::Failure;
-use crate::logging::Escaped;
+use crate::printing::Escaped;
 
 fn main() -> ExitCode {
     resolver::confine();

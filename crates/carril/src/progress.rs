@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
-use crate::logging::Escaped;
+use crate::printing::Escaped;
 
 /// Work that is over sooner shows nothing.
 const FIRST_AFTER: Duration = Duration::from_secs(1);

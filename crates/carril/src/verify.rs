@@ -13,10 +13,9 @@ use serde_json::{Value, json};
 use crate::cli::ServeArgs;
 use crate::config;
 use crate::exit::{Failure, Status};
-use crate::logging::Escaped;
+use crate::printing::{Escaped, show, show_json};
 use crate::progress::Progress;
 use crate::remote::units::{count, size};
-use crate::remote::{show, show_json};
 use crate::serve::LOCK_FILE;
 
 const EXAMPLES: &str = "\

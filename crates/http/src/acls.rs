@@ -2,10 +2,8 @@
 //!
 //! Removal takes the ACLs themselves and no filter, so what goes is what the caller has seen.
 
-use std::time::Duration;
-
 use axum::Json;
-use axum::extract::rejection::{JsonRejection, QueryRejection};
+use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use carril_metadata::access::{
     self as stored, AclFilter, Operation, Pattern, PatternFilter, Permission, ResourceKind,
@@ -19,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::Site;
 use crate::access::Visitor;
 use crate::failure::Failure;
+use crate::lookup::{Body, PATIENCE};
 
 /// GET takes an [`AclQuery`] and answers with [`Acls`]. POST takes [`Acls`] and answers with them.
 pub const ACLS_PATH: &str = "/api/v1/acls";
@@ -26,8 +25,6 @@ pub const ACLS_PATH: &str = "/api/v1/acls";
 pub const REMOVE_PATH: &str = "/api/v1/acls/remove";
 /// In one request.
 pub const MAX_CHANGED: usize = 100;
-
-const PATIENCE: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -65,8 +62,6 @@ pub struct AclQuery {
     pub host: Option<String>,
 }
 
-type Body = Result<Json<Acls>, JsonRejection>;
-
 pub(crate) async fn list(
     State(site): State<Site>,
     query: Result<Query<AclQuery>, QueryRejection>,
@@ -82,7 +77,7 @@ pub(crate) async fn list(
 pub(crate) async fn add(
     State(site): State<Site>,
     visitor: Visitor,
-    body: Body,
+    body: Body<Acls>,
 ) -> Result<Json<Acls>, Failure> {
     let mut acls = body?.0.resolve()?;
     acls.sort_by_key(|acl| acl.permission == Permission::Allow);
@@ -98,7 +93,7 @@ pub(crate) async fn add(
 pub(crate) async fn remove(
     State(site): State<Site>,
     visitor: Visitor,
-    body: Body,
+    body: Body<Acls>,
 ) -> Result<Json<Acls>, Failure> {
     let (mut acls, mut removed) = (body?.0.resolve()?, Vec::new());
     acls.sort_by_key(|acl| acl.permission == Permission::Deny);

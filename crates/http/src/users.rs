@@ -1,10 +1,9 @@
 //! The routes that create, list and delete users, and set their passwords.
 
 use std::fmt;
-use std::time::Duration;
 
 use axum::Json;
-use axum::extract::rejection::{JsonRejection, PathRejection};
+use axum::extract::rejection::JsonRejection;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use carril_metadata::access::{Credential, Credentials, ScramMechanism};
@@ -15,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::Site;
 use crate::access::Visitor;
 use crate::failure::Failure;
+use crate::lookup::{Body, Name, PATIENCE};
 
 /// GET answers with [`Users`]. POST takes a [`NewUser`] and answers with a [`User`].
 pub const USERS_PATH: &str = "/api/v1/users";
@@ -23,7 +23,6 @@ pub const USER_PATH: &str = "/api/v1/users/{name}";
 /// PUT takes a [`NewPassword`] and answers with a [`User`].
 pub const PASSWORD_PATH: &str = "/api/v1/users/{name}/password";
 
-const PATIENCE: Duration = Duration::from_secs(15);
 const MAX_PASSWORD_BYTES: usize = 1024;
 
 /// By name.
@@ -70,9 +69,6 @@ pub struct DeletedUser {
     pub name: String,
     pub deleted: bool,
 }
-
-type Name = Result<Path<String>, PathRejection>;
-type Body<T> = Result<Json<T>, JsonRejection>;
 
 pub(crate) async fn list(visitor: Visitor) -> Json<Users> {
     let view = visitor.view();

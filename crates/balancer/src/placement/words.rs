@@ -1,6 +1,7 @@
 //! Quantities and lists as a reason says them.
 
 use carril_wire::NodeId;
+pub(super) use carril_wire::words::count;
 
 pub(super) fn bytes(amount: f64) -> String {
     let units = [("GiB", 30), ("MiB", 20), ("KiB", 10)];
@@ -9,11 +10,6 @@ pub(super) fn bytes(amount: f64) -> String {
         Some((unit, amount)) => format!("{amount:.1} {unit}"),
         None => format!("{amount:.0} B"),
     }
-}
-
-/// "1 replica", "2 replicas".
-pub(super) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// "node 1", "nodes 1, 2".

@@ -7,7 +7,7 @@ use clap_complete::Shell;
 
 use super::Cli;
 use crate::exit::STATUSES;
-use crate::logging::Escaped;
+use crate::printing::Escaped;
 
 const COMPLETION_EXAMPLES: &str = "\
 Examples:

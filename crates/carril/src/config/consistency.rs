@@ -1,10 +1,11 @@
 //! Settings that are each well formed but cannot work, alone or together.
 
 use std::collections::BTreeSet;
-use std::net::IpAddr;
 
 use carril_metadata::Address;
 use carril_metadata::settings::Settings;
+
+use crate::hosts::is_wildcard;
 
 pub(super) const LISTENERS: &str = "listeners";
 const PEER_LISTENER: &str = "carril.peer.listener";
@@ -112,8 +113,4 @@ fn limits(settings: &Settings) -> Checked {
 
 fn overlap(a: &Address, b: &Address) -> bool {
     a.port != 0 && a.port == b.port && (a.host == b.host || is_wildcard(a) || is_wildcard(b))
-}
-
-fn is_wildcard(address: &Address) -> bool {
-    address.host.is_empty() || address.host.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified())
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::logging::Escaped;
+use crate::printing::Escaped;
 
 /// Names the place, the cause and the fix.
 #[derive(Debug, thiserror::Error)]

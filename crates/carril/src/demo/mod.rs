@@ -20,10 +20,11 @@ use tokio::sync::oneshot;
 
 use self::story::Pace;
 use crate::cli::ServeArgs;
+use crate::config;
 use crate::exit::Failure;
+use crate::printing::show;
 use crate::serve::{self, Addresses};
 use crate::signals::Endings;
-use crate::{config, remote};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -87,7 +88,7 @@ pub fn run(args: DemoArgs) -> Result<(), Failure> {
     folder
         .close()
         .map_err(|cause| Failure::plain(format_args!("cannot remove {path:?}: {cause}")))?;
-    remote::show(
+    show(
         "\nThe demo has stopped, and its data is gone. `carril serve` runs a broker that keeps it.",
     );
     Ok(())

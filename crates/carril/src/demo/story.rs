@@ -18,9 +18,9 @@ use tokio::time::{Instant, sleep};
 use super::scene::{CAPACITY, ORDERS, RUSH_RATES, Scene, Stream, VIEWS};
 use super::{HTTP_PORT, KAFKA_PORT};
 use crate::exit::Failure;
-use crate::logging::Escaped;
+use crate::printing::{Escaped, show, warn};
+use crate::remote::Client;
 use crate::remote::units::count;
-use crate::remote::{Client, show, warn};
 use crate::serve::Addresses;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);

@@ -115,12 +115,8 @@ impl RemoteArgs {
         else {
             return Ok((reachable(Startup::default().settings().http_listener), None));
         };
-        let (address, has_tls) = parse(&text).ok_or_else(|| {
-            // What stands before an @ may be a password.
-            let text =
-                text.rsplit_once('@').map_or(text.clone(), |(_, rest)| format!("...@{rest}"));
-            RemoteError::BadAddress { origin, text }
-        })?;
+        let unreadable = || RemoteError::BadAddress { origin, text: without_login(&text) };
+        let (address, has_tls) = parse(&text).ok_or_else(unreadable)?;
         Ok((reachable(address), has_tls))
     }
 }
@@ -182,6 +178,11 @@ fn parse(text: &str) -> Option<(Address, Option<bool>)> {
     let rest = rest.strip_suffix('/').unwrap_or(rest);
     let address = rest.parse().or_else(|_| format!("{rest}:{port}").parse()).ok()?;
     Some((address, Some(has_tls)))
+}
+
+/// An address for a message. What stands before an @ may be a password.
+pub(super) fn without_login(text: &str) -> String {
+    text.rsplit_once('@').map_or(text.to_owned(), |(_, rest)| format!("...@{rest}"))
 }
 
 /// A node that listens on every interface is reached over loopback.

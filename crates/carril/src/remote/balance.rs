@@ -10,9 +10,9 @@ use carril_wire::NodeId;
 use clap::{Args, Subcommand};
 
 use super::table::table;
-use super::units::{bytes_per_s, count, figure, span};
+use super::units::{bytes_per_s, count, figure, node_state, or_dash, span};
 use super::{Client, RemoteArgs, RemoteError, present};
-use crate::logging::Escaped;
+use crate::printing::Escaped;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -96,12 +96,11 @@ fn status(status: &BalanceStatus) -> String {
 }
 
 fn node_row(node: &NodeStatus) -> [String; 7] {
-    let rate = |bytes: Option<f32>| bytes.map_or("-".into(), |bytes| bytes_per_s(bytes.into()));
-    let duty = node.duty.as_ref().map_or(String::new(), |duty| format!(", {duty}ing"));
+    let rate = |bytes: Option<f32>| or_dash(bytes.map(|bytes| bytes_per_s(bytes.into())));
     [
         node.node_id.to_string(),
-        format!("{}{duty}", node.state),
-        node.rack.as_deref().unwrap_or("-").to_owned(),
+        node_state(&node.state, node.duty.as_deref()),
+        or_dash(node.rack.as_ref()),
         node.leaders.to_string(),
         node.replicas.to_string(),
         rate(node.bytes_in_per_s),

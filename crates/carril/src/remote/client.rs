@@ -22,8 +22,10 @@ use tokio::time::timeout;
 
 use super::args::{Target, Tls};
 use super::units::span;
-use super::{RemoteArgs, RemoteError, warn};
+use super::{RemoteArgs, RemoteError};
 use crate::exit::Status;
+use crate::hosts::is_loopback;
+use crate::printing::warn;
 use crate::progress::Progress;
 
 /// Longer than a node waits for its controller, so that the node's own reason arrives.
@@ -195,8 +197,4 @@ async fn converse(
 fn late_refusal(fault: &(dyn Error + 'static)) -> Option<HandshakeError> {
     let inner = fault.source()?.downcast_ref::<io::Error>()?.get_ref()?;
     Some(inner.downcast_ref::<rustls::Error>()?.clone().into())
-}
-
-pub(super) fn is_loopback(host: &str) -> bool {
-    host.parse().map_or(host == "localhost", |ip: std::net::IpAddr| ip.is_loopback())
 }

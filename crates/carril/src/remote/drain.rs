@@ -11,7 +11,7 @@ use clap::Args;
 use super::nodes::node_id;
 use super::units::count;
 use super::{Client, RemoteArgs, RemoteError, present};
-use crate::logging::Escaped;
+use crate::printing::Escaped;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 

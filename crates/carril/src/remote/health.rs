@@ -6,7 +6,8 @@ use clap::Args;
 use hyper::StatusCode;
 use serde_json::json;
 
-use super::{Client, RemoteArgs, RemoteError, show, show_json};
+use super::{Client, RemoteArgs, RemoteError};
+use crate::printing::{show, show_json};
 
 /// Shorter than the timeout of the image's health check, so that the reason gets to be printed.
 const PATIENCE: Duration = Duration::from_millis(2500);

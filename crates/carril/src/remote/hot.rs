@@ -6,7 +6,7 @@ use clap::Args;
 use super::table::table;
 use super::units::{bytes_per_s, figure};
 use super::{Client, RemoteArgs, RemoteError, present};
-use crate::logging::Escaped;
+use crate::printing::Escaped;
 
 const HEADINGS: [&str; 5] = ["TOPIC", "PARTITION", "RECORDS/S", "BYTES", "SHARE"];
 

@@ -1,4 +1,5 @@
-//! The commands that talk to a running node over HTTP. Each has its arguments and its `run`.
+//! The commands that talk to a running node, all but [`records`] over HTTP. Each has its arguments
+//! and its `run`.
 
 pub mod acl;
 mod args;
@@ -22,7 +23,7 @@ pub mod units;
 pub mod user;
 pub mod voter;
 
-use std::io::{self, Write};
+use std::io;
 use std::time::Duration;
 
 use carril_metadata::Address;
@@ -33,7 +34,7 @@ use serde::Serialize;
 use self::args::RemoteArgs;
 pub use self::client::Client;
 use crate::exit::{Failure, Status};
-use crate::logging::{Escaped, steers_terminal};
+use crate::printing::{show, show_json};
 
 /// Why a command failed, and what to do about it.
 #[derive(Debug, thiserror::Error)]
@@ -107,32 +108,4 @@ fn fill(path: &str, name: &str) -> String {
 /// Shows an answer as JSON if that was asked for, and otherwise as `text` writes it.
 fn present<T: Serialize>(args: &RemoteArgs, answer: &T, text: impl FnOnce(&T) -> String) {
     if args.json { show_json(answer) } else { show(text(answer)) }
-}
-
-pub fn show_json(answer: &impl Serialize) {
-    show(tame_json(answer));
-}
-
-/// JSON itself escapes only the controls of ASCII, and not DEL.
-fn tame_json(answer: &impl Serialize) -> String {
-    // Not through a `Value`, which would widen each f32 to a row of noise.
-    let json = serde_json::to_string(answer).expect("the API's types always encode");
-    let mut tame = String::with_capacity(json.len());
-    for letter in json.chars() {
-        if steers_terminal(letter) {
-            tame.push_str(&format!("\\u{:04x}", u32::from(letter)));
-        } else {
-            tame.push(letter);
-        }
-    }
-    tame
-}
-
-/// A reader that stops early, such as `head`, is no error.
-pub fn show(text: impl std::fmt::Display) {
-    _ = writeln!(io::stdout(), "{text}");
-}
-
-pub fn warn(text: impl std::fmt::Display) {
-    _ = writeln!(io::stderr(), "carril: warning: {}", Escaped(text));
 }

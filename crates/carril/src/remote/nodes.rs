@@ -8,7 +8,7 @@ use clap::{Args, Subcommand};
 use super::drain::{self, DrainArgs};
 use super::settings::{Owner, SettingsArgs};
 use super::table::{facts, table};
-use super::units::{bytes_per_s, count, flow, joined, or_dash, silence, size};
+use super::units::{bytes_per_s, count, flow, joined, node_state, or_dash, silence, size};
 use super::{Client, RemoteArgs, RemoteError, fill, present};
 use crate::exit::Failure;
 
@@ -91,7 +91,7 @@ pub(super) fn overview(nodes: &[Node]) -> String {
 fn row(node: &Node) -> [String; 10] {
     [
         node.node_id.to_string(),
-        state(node),
+        node_state(&node.state, node.duty.as_deref()),
         role(node).to_owned(),
         or_dash(node.rack.as_ref()),
         node.leaders.to_string(),
@@ -110,7 +110,7 @@ fn description(node: &Node) -> String {
     let damaged = node.damaged_replicas.filter(|replicas| *replicas > 0);
     let fixed = [
         ("Node", node.node_id.to_string()),
-        ("State", state(node)),
+        ("State", node_state(&node.state, node.duty.as_deref())),
         ("Role", role(node).to_owned()),
         ("Rack", or_dash(node.rack.as_ref())),
         ("Version", or_dash(node.version.as_ref())),
@@ -123,11 +123,6 @@ fn description(node: &Node) -> String {
         ("Load", or_dash(node.load_ratio.map(|ratio| format!("{ratio:.2} times its share")))),
     ];
     facts(fixed.into_iter().chain(damaged.map(|it| ("Damaged", count(it as usize, "replica")))))
-}
-
-/// As `carril balance status` has it.
-fn state(Node { state, duty, .. }: &Node) -> String {
-    format!("{state}{}", duty.as_ref().map_or(String::new(), |duty| format!(", {duty}ing")))
 }
 
 fn role(node: &Node) -> &'static str {

@@ -12,7 +12,7 @@ use super::table::table;
 use super::terminal::Consent;
 use super::units::{count, figure, or_dash};
 use super::{Client, RemoteArgs, RemoteError, fill, present};
-use crate::logging::Escaped;
+use crate::printing::Escaped;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -9,7 +9,7 @@ use clap::Args;
 use super::table::table;
 use super::terminal::Consent;
 use super::{Client, RemoteArgs, RemoteError, present};
-use crate::logging::Escaped;
+use crate::printing::Escaped;
 
 /// The settings that let records go if they are lowered, without `log.` in front.
 const RETENTIONS: [&str; 4] =

@@ -2,7 +2,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::logging::Escaped;
+use crate::printing::Escaped;
 
 const GAP: &str = "  ";
 

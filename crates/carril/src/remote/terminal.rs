@@ -8,7 +8,7 @@ use clap::Args;
 
 use super::RemoteError;
 use crate::config::encoding;
-use crate::logging::Escaped;
+use crate::printing::Escaped;
 
 const MAX_SECRET_BYTES: u64 = 16 << 10;
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use carril_http::Traffic;
+pub use carril_wire::words::count;
 
 pub fn size(bytes: u64) -> String {
     let units = [("TiB", 1 << 40), ("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)];
@@ -44,9 +45,9 @@ pub fn span(span: Duration) -> String {
     }
 }
 
-/// "1 move", "2 moves"
-pub fn count(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+/// "active", "active, draining".
+pub(super) fn node_state(state: &str, duty: Option<&str>) -> String {
+    duty.map_or(state.to_owned(), |duty| format!("{state}, {duty}ing"))
 }
 
 pub(super) fn or_dash(value: Option<impl ToString>) -> String {

@@ -11,7 +11,7 @@ use clap::{Args, Subcommand};
 use super::table::table;
 use super::terminal::{self, Consent};
 use super::{Client, RemoteArgs, RemoteError, fill, present};
-use crate::logging::Escaped;
+use crate::printing::Escaped;
 
 const EXAMPLES: &str = "\
 A user logs in with SASL PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, and on the HTTP port. What it may

@@ -6,6 +6,7 @@ use clap::{Args, Subcommand};
 
 use super::nodes::node_id;
 use super::table::table;
+use super::units::or_dash;
 use super::{Client, RemoteArgs, RemoteError, present};
 
 const EXAMPLES: &str = "\
@@ -85,8 +86,8 @@ fn row(quorum: &Quorum, member: &Member, role: &str) -> [String; 5] {
     [
         member.node_id.to_string(),
         role.to_owned(),
-        lag.unwrap_or_else(|| "-".to_owned()),
-        heard.unwrap_or_else(|| "-".to_owned()),
+        or_dash(lag),
+        or_dash(heard),
         member.directory_id.clone(),
     ]
 }

@@ -16,9 +16,8 @@ use serde_json::json;
 use super::{Acceptors, ServeError};
 use crate::cli::ServeArgs;
 use crate::exit::{Failure, Status};
-use crate::logging::Escaped;
+use crate::printing::{Escaped, show, show_json};
 use crate::remote::units::count;
-use crate::remote::{show, show_json};
 use crate::{config, jwks};
 
 const EXAMPLES: &str = "\

@@ -1,12 +1,13 @@
 //! The node's listening sockets, and the addresses under which others reach them.
 
 use std::io::{self, ErrorKind};
-use std::net::{IpAddr, TcpListener};
+use std::net::TcpListener;
 
 use carril_metadata::settings::{Endpoint, Settings};
 use carril_metadata::{Address, Listener, Node};
 
 use super::ServeError;
+use crate::hosts::is_wildcard;
 
 pub(super) struct Ports {
     /// In the order of `listeners`.
@@ -49,7 +50,7 @@ impl Ports {
         let port = self.peer.as_ref()?;
         let as_voter = settings.controller_quorum_voters.get(&settings.node_id);
         let configured =
-            settings.peer_advertised.as_ref().or(as_voter.filter(|_| port.is_wildcard()));
+            settings.peer_advertised.as_ref().or(as_voter.filter(|_| is_wildcard(&port.address)));
         Some(configured.cloned().unwrap_or_else(|| port.reachable()))
     }
 
@@ -101,15 +102,10 @@ impl Port {
         !self.sockets.iter().all(is_local)
     }
 
-    fn is_wildcard(&self) -> bool {
-        let host = &self.address.host;
-        host.is_empty() || host.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified())
-    }
-
     /// Nobody can connect to a wildcard, so the machine's name stands in, as in Kafka.
     fn reachable(&self) -> Address {
         let mut address = self.address.clone();
-        if self.is_wildcard() {
+        if is_wildcard(&address) {
             address.host = rustix::system::uname().nodename().to_string_lossy().into_owned();
         }
         address

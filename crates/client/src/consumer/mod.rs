@@ -139,10 +139,6 @@ impl Consumer {
         }
     }
 
-    pub fn partitions(&self) -> impl Iterator<Item = i32> {
-        self.fetcher.positions().map(|(partition, _)| partition)
-    }
-
     pub fn take_gaps(&mut self) -> Vec<Gap> {
         std::mem::take(&mut self.fetcher.gaps)
     }

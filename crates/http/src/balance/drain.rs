@@ -1,8 +1,7 @@
 //! The route that empties a node.
 
 use axum::Json;
-use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, State};
+use axum::extract::State;
 use axum::http::StatusCode;
 use carril_metadata::Duty;
 use carril_wire::NodeId;
@@ -12,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::status;
 use crate::Site;
 use crate::failure::Failure;
+use crate::lookup::Id;
 
 /// POST begins a drain and DELETE calls it off. They and GET answer with a [`Drain`].
 pub const DRAIN_PATH: &str = "/api/v1/nodes/{id}/drain";
@@ -25,8 +25,6 @@ pub struct Drain {
     pub leaders: usize,
     pub replicas: usize,
 }
-
-type Id = Result<Path<NodeId>, PathRejection>;
 
 pub(crate) async fn progress(State(site): State<Site>, id: Id) -> Result<Json<Drain>, Failure> {
     look(&site, id?.0).map(Json)

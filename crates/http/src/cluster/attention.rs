@@ -6,6 +6,7 @@ use carril_metadata::access::Operation::Read;
 use carril_metadata::settings::Quoted;
 use carril_metadata::{Image, Pause, Route};
 use carril_security::Resource;
+use carril_wire::words::count;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -223,10 +224,6 @@ fn place(topics: &[&str]) -> String {
         }
         _ => format!(", in {}", topics.join(", ")),
     }
-}
-
-fn count(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn span(seconds: u64) -> String {

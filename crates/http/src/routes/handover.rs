@@ -6,10 +6,11 @@ use carril_broker::routes::Landing;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Body, Name, refused, rights};
+use super::{refused, rights};
 use crate::Site;
 use crate::access::Visitor;
 use crate::failure::Failure;
+use crate::lookup::{Body, Name};
 
 /// POST takes a [`GroupMove`] and answers with a [`MovedGroup`].
 pub const MOVE_GROUP_PATH: &str = "/api/v1/routes/{name}/move-group";
@@ -50,11 +51,7 @@ pub(crate) async fn move_group(
     let (name, Json(GroupMove { group, to_group, dry_run })) = (name?.0, body?);
     let to_group = to_group.unwrap_or_else(|| group.clone());
     rights::to_move(&visitor, &name, &group, &to_group)?;
-    if dry_run {
-        visitor.skip_log();
-    } else {
-        visitor.note(format!("group={group:?} to_group={to_group:?}"));
-    }
+    visitor.note_unless(dry_run, format!("group={group:?} to_group={to_group:?}"));
     let _turn = site.turn_to_scrape().await?;
     let planned = site.broker.plan_group_move(&name, &group, &to_group).await.map_err(refused)?;
     if !dry_run {

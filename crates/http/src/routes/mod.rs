@@ -7,7 +7,7 @@ mod rights;
 mod status;
 
 use axum::Json;
-use axum::extract::rejection::{JsonRejection, PathRejection, QueryRejection};
+use axum::extract::rejection::QueryRejection;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use carril_broker::routes::{self as broker, RouteChange, RouteStatus};
@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 use crate::Site;
 use crate::access::Visitor;
 use crate::failure::Failure;
+use crate::lookup::{Body, Name};
 pub use handover::{GroupMove, MOVE_GROUP_PATH, MovedGroup, TargetOffset};
 use status::{MODES, STARTS};
 pub use status::{Pause, Progress, Route, SpreadKey};
@@ -69,8 +70,6 @@ pub struct Deleted {
     pub deleted: bool,
 }
 
-type Name = Result<Path<String>, PathRejection>;
-type Body<T> = Result<Json<T>, JsonRejection>;
 type Shown = Result<Json<Route>, Failure>;
 
 pub(crate) async fn list(

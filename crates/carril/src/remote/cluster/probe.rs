@@ -9,8 +9,9 @@ use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
+use crate::hosts::is_loopback;
 use crate::remote::RemoteError;
-use crate::remote::client::{block_on, is_loopback};
+use crate::remote::client::block_on;
 use crate::remote::table::table;
 
 const PATIENCE: Duration = Duration::from_secs(5);

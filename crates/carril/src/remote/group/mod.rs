@@ -16,7 +16,7 @@ use super::settings::{Owner, SettingsArgs};
 use super::terminal::Consent;
 use super::units::count;
 use super::{Client, RemoteArgs, RemoteError, fill, pages, present};
-use crate::logging::Escaped;
+use crate::printing::Escaped;
 
 const STATES: [&str; 6] =
     ["empty", "stable", "preparing_rebalance", "completing_rebalance", "assigning", "reconciling"];

@@ -6,7 +6,7 @@ use carril_http::groups::{
 use clap::{Args, value_parser};
 
 use super::GroupId;
-use crate::logging::Escaped;
+use crate::printing::Escaped;
 use crate::remote::table::table;
 use crate::remote::terminal::Consent;
 use crate::remote::units::{count, or_dash};

@@ -8,9 +8,10 @@ use carril_metadata::settings::SaslMechanism;
 use carril_tls::Connector;
 use clap::{Args, value_parser};
 
-use crate::remote::args::{HEADING, LoginArgs, Secret, given, reachable, variable};
-use crate::remote::client::is_loopback;
-use crate::remote::{RemoteError, warn};
+use crate::hosts::is_loopback;
+use crate::printing::warn;
+use crate::remote::RemoteError;
+use crate::remote::args::{HEADING, LoginArgs, Secret, given, reachable, variable, without_login};
 
 /// The two that `carril serve` reads, so that a command beside a node finds it.
 const LISTENER_VARIABLES: [&str; 2] = ["CARRIL_LISTEN", "CARRIL_LISTENERS"];
@@ -67,8 +68,7 @@ impl KafkaArgs {
         let text = given(&self.bootstrap, "BOOTSTRAP").or_else(local);
         let text = text.as_deref().unwrap_or(LOCAL_NODE);
         parse(text).ok_or_else(|| {
-            // What stands before an @ may be a password.
-            let text = text.rsplit_once('@').map_or(text.into(), |(_, rest)| format!("...@{rest}"));
+            let text = without_login(text);
             RemoteError::Usage(format!(
                 "--bootstrap: expected HOST:PORT of a Kafka listener, such as {LOCAL_NODE}, but got {text:?}"
             ))

@@ -12,7 +12,8 @@ use super::args::KafkaArgs;
 use super::output::{Output, OutputArgs, abandoned};
 use super::{drive, name};
 use crate::exit::Failure;
-use crate::remote::{time, warn};
+use crate::printing::warn;
+use crate::remote::time;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -10,8 +10,8 @@ use tokio::io::Interest;
 use tokio::net::unix::pipe::Sender;
 
 use super::json::Line;
-use crate::logging::Escaped;
-use crate::remote::{tame_json, time};
+use crate::printing::{Escaped, tame_json};
+use crate::remote::time;
 
 #[derive(Debug, Args)]
 pub(super) struct OutputArgs {

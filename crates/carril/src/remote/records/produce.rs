@@ -11,10 +11,9 @@ use super::args::KafkaArgs;
 use super::input::{InputArgs, WAITING_CHUNKS};
 use super::{drive, name};
 use crate::exit::Failure;
-use crate::logging::Escaped;
+use crate::printing::{Escaped, show, show_json};
 use crate::progress::Progress;
 use crate::remote::units::count;
-use crate::remote::{show, show_json};
 
 const EXAMPLES: &str = r#"Examples:
   echo book | carril produce orders

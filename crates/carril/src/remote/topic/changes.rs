@@ -8,11 +8,11 @@ use clap::{Args, value_parser};
 use serde::Serialize;
 
 use super::TopicName;
-use crate::logging::Escaped;
+use crate::printing::{Escaped, warn};
 use crate::remote::settings::assignment;
 use crate::remote::terminal::Consent;
 use crate::remote::units::{count, size};
-use crate::remote::{Client, RemoteArgs, RemoteError, fill, present, warn};
+use crate::remote::{Client, RemoteArgs, RemoteError, fill, present};
 
 #[derive(Debug, Args)]
 pub(super) struct CreateArgs {
