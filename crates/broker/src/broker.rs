@@ -98,7 +98,7 @@ impl Broker {
             (Arc::new(startup.settings()), fastrand::Rng::with_seed(env.seed));
         let data_dir = DataDir::new(env.disk.clone(), settings.log_dirs.clone());
         let (id, incarnation) = (settings.node_id, Incarnation::random(&mut rng));
-        let stored = data_dir.read_identity(id)?;
+        let stored = data_dir.read_identity(id).await?;
 
         let (tasks, images) =
             (Arc::new(Tasks::new(env.control, env.data)), Arc::<Latest<Image>>::default());

@@ -1,11 +1,14 @@
 //! Whose data a directory holds, and how its last run ended.
 
 use std::collections::BTreeMap;
+use std::future::ready;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
-use carril_disk::{Disk, DiskError, Naming, blocking, read_file, replace_file};
+use carril_disk::{
+    Disk, DiskError, Naming, blocking, read_file, replace_file, when_there_is_space,
+};
 use carril_wire::{ClusterId, DirectoryId, Incarnation, NodeId};
 
 use crate::StartError;
@@ -44,8 +47,9 @@ impl DataDir {
     }
 
     /// `None` for a directory that no node has used.
-    pub fn read_identity(&self, node: NodeId) -> Result<Option<Identity>, StartError> {
-        self.disk.create_dir(&self.path).naming("create", &self.path)?;
+    pub async fn read_identity(&self, node: NodeId) -> Result<Option<Identity>, StartError> {
+        let create = || ready(self.disk.create_dir(&self.path).naming("create", &self.path));
+        when_there_is_space(create).await?;
         let Some(identity) = self.stored_identity()? else {
             return self.check_unused().and_then(|()| Ok(self.sync_parents()?)).map(|()| None);
         };
@@ -69,8 +73,9 @@ impl DataDir {
         Ok(())
     }
 
+    /// On a full disk this waits for space.
     pub async fn write_identity(&self, identity: Identity) -> Result<(), DiskError> {
-        self.write(IDENTITY, identity.to_text()).await
+        when_there_is_space(|| self.write(IDENTITY, identity.to_text())).await
     }
 
     /// An unreadable marker only makes the stop count as unclean.

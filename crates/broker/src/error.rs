@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use carril_disk::DiskError;
+use carril_quorum::OpenError;
 use carril_wire::NodeId;
 
 use crate::latest::Latest;
@@ -33,7 +34,9 @@ pub enum StartError {
         "{0}; in a cluster, move the metadata folder away and restart to fetch a new copy, \
          otherwise restore it from a backup"
     )]
-    Quorum(#[from] carril_quorum::OpenError),
+    MetadataDamaged(OpenError),
+    #[error(transparent)]
+    Quorum(OpenError),
     #[error(
         "{0:?} has lost its metadata folder; restore it from a backup, or pass --voters to fetch \
          a new copy from the rest of the cluster"
@@ -41,6 +44,17 @@ pub enum StartError {
     MetadataLost(PathBuf),
     #[error("this node is one of several in its cluster; pass --peer-listen so that they reach it")]
     NoPeerPort,
+}
+
+/// Only damage is cured by giving up the metadata folder, so nothing else may advise it.
+impl From<OpenError> for StartError {
+    fn from(error: OpenError) -> Self {
+        match error {
+            OpenError::Disk(error) => Self::Disk(error),
+            OpenError::Damaged { .. } => Self::MetadataDamaged(error),
+            _ => Self::Quorum(error),
+        }
+    }
 }
 
 /// Set once, when the node cannot safely go on.

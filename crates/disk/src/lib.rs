@@ -11,11 +11,15 @@ use std::io::{self, IoSlice};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 
 pub use memory::MemoryDisk;
 pub use os::{Origin, OsDisk, ReadOnlyDisk};
+
+/// The pause before a write that found the disk full is tried again.
+const FULL_DISK_PAUSE: Duration = Duration::from_secs(1);
 
 /// Work that may block.
 pub type Job = Box<dyn FnOnce() + Send>;
@@ -52,6 +56,9 @@ pub trait File: Debug + Send + Sync {
     fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<()>;
     /// Cuts the file. The caller makes sure that no reader holds mapped bytes past `size`.
     fn truncate(&self, size: u64) -> io::Result<()>;
+    /// Asks for the blocks of `range` ahead of its writes, which makes those cheaper. The size stays,
+    /// and [`File::truncate`] gives back what was not used. It is only a hint, so it cannot fail.
+    fn reserve(&self, _range: Range<u64>) {}
     /// Makes the data and the size durable.
     fn sync(&self) -> io::Result<()>;
     /// Maps the first `capacity` bytes to read. The file may be shorter and grow into the mapping,
@@ -103,6 +110,12 @@ impl DiskError {
         matches!(self.source.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
     }
 
+    /// Whether the same write may be tried again once there is space. A failed sync never may: the
+    /// kernel can have dropped the pages that it could not write.
+    pub fn awaits_space(&self) -> bool {
+        self.is_full() && self.action != "sync"
+    }
+
     /// Whether a file could not be opened for want of a descriptor, so that nothing was attempted.
     pub fn lacks_descriptor(&self) -> bool {
         matches!(self.source.raw_os_error(), Some(libc::EMFILE | libc::ENFILE))
@@ -132,6 +145,22 @@ pub async fn blocking<T: Send + 'static>(
         Ok(result) => result,
         Err(_) => std::future::pending().await,
     }
+}
+
+/// Repeats `write` for as long as it finds the disk full, and warns of that once.
+pub async fn when_there_is_space<T, F>(write: impl Fn() -> F) -> Result<T, DiskError>
+where
+    F: Future<Output = Result<T, DiskError>>,
+{
+    let mut outcome = write().await;
+    if let Some(error) = outcome.as_ref().err().filter(|error| error.awaits_space()) {
+        tracing::warn!(%error, "waiting for disk space");
+    }
+    while outcome.as_ref().is_err_and(DiskError::awaits_space) {
+        tokio::time::sleep(FULL_DISK_PAUSE).await;
+        outcome = write().await;
+    }
+    outcome
 }
 
 /// A whole file's bytes, or `None` if it does not exist.

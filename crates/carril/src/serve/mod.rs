@@ -100,7 +100,15 @@ async fn serve(
     exposure::warn(&settings, &ports, &gate);
     let Descriptors { logs, clients } = Descriptors::claim();
     let environment = environment(&threads, gate.clone(), logs);
-    let broker = Broker::start(startup, listeners, peer, environment).await?;
+    let broker = tokio::select! {
+        biased;
+        started = Broker::start(startup, listeners, peer, environment) => started?,
+        // It may be waiting for disk space. Nothing has been served, so there is nothing to close.
+        signal = signals.next() => {
+            tracing::info!(signal, "stopping");
+            return Ok(());
+        }
+    };
     crate::jwks::keep_fresh(&broker, &threads.http).map_err(ServeError::Failed)?;
     let door = Arc::new(OnceLock::<Door>::new());
     ports.announce(broker.me());

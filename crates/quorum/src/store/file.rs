@@ -11,10 +11,10 @@ use std::sync::Arc;
 
 use carril_disk::{Disk, DiskError, File, Naming, remove_if_present};
 
+use super::LOG_FILE;
 use super::contents::{Contents, Record};
 use super::recovery::{damaged, unreadable};
 use super::room::RESERVE;
-use super::{LOG_FILE, is_full};
 use crate::OpenError;
 use crate::envelope::{Flaw, seal, unseal};
 
@@ -89,7 +89,7 @@ impl LogFile {
         }
         let zeros = vec![0; room + GROWTH - self.room()];
         match self.write(&zeros, self.size.max(self.end)) {
-            Err(error) if !is_full(&error) => return Err(error),
+            Err(error) if !error.awaits_space() => return Err(error),
             _ => {}
         }
         self.size = self.file.size().naming("measure", &self.path())? as usize;
@@ -105,7 +105,7 @@ impl LogFile {
         self.end += frames.len();
         match self.write(&mark(self.end), self.next_mark * MARK_BYTES) {
             Ok(()) => self.next_mark ^= 1,
-            Err(error) if is_full(&error) => {}
+            Err(error) if error.awaits_space() => {}
             Err(error) => return Err(error),
         }
         Ok(())
@@ -121,7 +121,7 @@ impl LogFile {
         });
         match published {
             Ok(log) => *self = log,
-            Err(error) if is_full(&error) => {
+            Err(error) if error.awaits_space() => {
                 remove_if_present(&*self.disk, &draft_path(&self.dir))?
             }
             Err(error) => return Err(error),

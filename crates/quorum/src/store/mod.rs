@@ -14,12 +14,10 @@ mod snapshot;
 mod verify;
 mod writer;
 
-use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use carril_disk::{Disk, DiskError, blocking};
+use carril_disk::{Disk, DiskError, blocking, when_there_is_space};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -36,8 +34,6 @@ use crate::{Failure, OpenError};
 
 const LOG_FILE: &str = "log";
 const SNAPSHOT_FILE: &str = "snapshot";
-/// The pause before a write that found the disk full is tried again.
-const FULL_DISK_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub(crate) struct Store(Arc<Shared>);
@@ -87,10 +83,17 @@ impl State {
 }
 
 impl Store {
+    /// On a full disk this waits for the space that a new log needs.
     pub async fn open(disk: Arc<dyn Disk>, dir: PathBuf, scope: Scope) -> Result<Self, OpenError> {
-        let (job_disk, job_dir) = (disk.clone(), dir.clone());
+        let recover = || {
+            let (job_disk, dir) = (disk.clone(), dir.clone());
+            blocking(&*disk, move || match recovery::recover(job_disk, &dir) {
+                Err(OpenError::Disk(error)) => Err(error),
+                outcome => Ok(outcome),
+            })
+        };
         let Recovered { file, contents, snapshot, repairs } =
-            blocking(&*disk, move || recovery::recover(job_disk, &job_dir)).await?;
+            when_there_is_space(recover).await??;
         let (committed, room) = (contents.committed, Room::new(file.room()));
         let state = Mutex::new(State { contents, snapshot, committed, room, ..State::default() });
         let (file, saving) = (Arc::new(file.into()), Arc::default());
@@ -157,29 +160,6 @@ impl Store {
     fn fail(&self, error: &DiskError) {
         self.0.scope.stop(Failure::Disk(error.to_string()));
     }
-}
-
-/// Whether the same write may be tried again once there is space. A failed sync never may: the
-/// kernel can have dropped the pages that it could not write.
-fn is_full(error: &DiskError) -> bool {
-    let kind = error.source.kind();
-    matches!(kind, ErrorKind::StorageFull | ErrorKind::QuotaExceeded) && error.action != "sync"
-}
-
-/// Repeats `write` for as long as it finds the disk full.
-async fn when_there_is_space<F>(write: impl Fn() -> F) -> Result<(), DiskError>
-where
-    F: Future<Output = Result<(), DiskError>>,
-{
-    let mut outcome = write().await;
-    if let Some(error) = outcome.as_ref().err().filter(|error| is_full(error)) {
-        tracing::warn!(%error, "the quorum waits for disk space");
-    }
-    while outcome.as_ref().is_err_and(is_full) {
-        tokio::time::sleep(FULL_DISK_PAUSE).await;
-        outcome = write().await;
-    }
-    outcome
 }
 
 #[cfg(test)]

@@ -2,9 +2,9 @@
 
 use std::io;
 
-use carril_disk::{DiskError, blocking, remove_if_present, replace_file};
+use carril_disk::{DiskError, blocking, remove_if_present, replace_file, when_there_is_space};
 
-use super::{SNAPSHOT_FILE, Shared, Store, is_full, when_there_is_space};
+use super::{SNAPSHOT_FILE, Shared, Store};
 use crate::raft::Snapshot;
 
 impl Store {
@@ -37,7 +37,7 @@ fn save(shared: &Shared, snapshot: Snapshot) -> Result<(), DiskError> {
     }
     let path = shared.dir.join(SNAPSHOT_FILE);
     let written = replace_file(&*shared.disk, &path, &snapshot.snapshot);
-    if written.as_ref().is_err_and(is_full) {
+    if written.as_ref().is_err_and(DiskError::awaits_space) {
         remove_if_present(&*shared.disk, &path.with_added_extension("tmp"))?;
     }
     written.map(|()| shared.state.lock().snapshot = Some(snapshot))

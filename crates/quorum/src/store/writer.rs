@@ -1,14 +1,14 @@
 //! The task that syncs queued records, all that are waiting with one sync.
 
 use bytes::Bytes;
-use carril_disk::{DiskError, blocking};
+use carril_disk::{DiskError, blocking, when_there_is_space};
 use openraft::storage::IOFlushed;
 use parking_lot::Mutex;
 
 use super::contents::Contents;
 use super::file::LogFile;
 use super::room::RESERVE;
-use super::{State, Store, when_there_is_space};
+use super::{State, Store};
 use crate::raft::Types;
 
 /// What the next sync will cover.

@@ -169,11 +169,9 @@ impl Nemesis {
         Some(())
     }
 
-    /// A node that has yet to write down who it is cannot start on a full disk, so it is spared.
     pub(super) async fn full_disk(&self) -> Option<()> {
         let machine = self.cluster.machine(self.victim()?);
         let disk = machine.disk();
-        machine.has_settled_in().then_some(())?;
         note!("the disk of {} fills", machine.id);
         disk.limit_space(Some(disk.used() + self.draw(|rng| rng.u64(..2000))));
         sleep(self.span(500..5000)).await;

@@ -48,6 +48,29 @@ fn a_syncing_follower_that_restarted_on_a_full_disk_catches_up_when_there_is_roo
 }
 
 #[test]
+fn a_node_that_has_yet_to_store_its_identity_or_metadata_waits_for_room() {
+    // No room at all, room for the identity, and room for most of the metadata log.
+    for room in [0, 1_000, 300_000] {
+        for lost in ["/data/metadata", "/data"] {
+            scenario(async |cluster| {
+                form(cluster, &[A, B], &[A]).await;
+                let (node, disk) = (cluster.machine(B), cluster.machine(B).disk());
+                node.stop().await;
+                disk.remove(lost.as_ref()).unwrap();
+
+                disk.limit_space(Some(disk.used() + room));
+                node.start();
+                sleep(LONG).await;
+                assert!(node.is_running() && node.broker().is_none());
+                disk.limit_space(None);
+                cluster.converge().await;
+                assert!(node.broker().is_some_and(|broker| broker.is_ready()));
+            });
+        }
+    }
+}
+
+#[test]
 fn a_replica_with_a_flipped_bit_is_repaired_from_its_peers() {
     scenario(async |cluster| {
         let stage = Stage::new(cluster).await;
