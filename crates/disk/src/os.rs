@@ -140,6 +140,12 @@ impl File for OsFile {
         self.0.set_len(size)
     }
 
+    #[cfg(target_os = "linux")]
+    fn reserve(&self, range: std::ops::Range<u64>) {
+        use rustix::fs::{FallocateFlags, fallocate};
+        _ = fallocate(&self.0, FallocateFlags::KEEP_SIZE, range.start, range.end - range.start);
+    }
+
     fn sync(&self) -> io::Result<()> {
         self.0.sync_data()
     }

@@ -177,6 +177,9 @@ impl Log {
         if let Some(empty) = self.segments.pop_if(|active| active.extent.size == 0) {
             empty.file.retire();
         }
+        if let Some(last) = self.segments.last_mut() {
+            last.close();
+        }
         self.segments.push(Segment::begin(&self.folder, base, &self.state));
     }
 

@@ -4,6 +4,7 @@
 //! shrinks only when nobody reads it.
 
 use std::io::IoSlice;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -21,6 +22,9 @@ use crate::pool::Slot;
 use crate::state::State;
 use crate::{LogError, envelope};
 
+/// A segment that takes more than the least of these between checkpoints has its blocks reserved ahead.
+const RESERVED_BYTES: Range<usize> = 1 << 20..8 << 20;
+
 /// A segment as its log sees it.
 pub(crate) struct Segment {
     pub(crate) extent: Extent,
@@ -31,6 +35,8 @@ pub(crate) struct Segment {
     pub(crate) trusted_from: usize,
     pub(crate) aborts: Aborts,
     last_marked: usize,
+    /// How far this run has reserved the file's blocks.
+    reserved: usize,
 }
 
 /// The part of a segment that its log shares with readers and jobs.
@@ -42,7 +48,7 @@ pub(crate) struct SegmentFile {
     pub(crate) readable: usize,
     /// How far the checksums of bytes from an earlier run have been checked.
     pub(crate) scrubbed: Mutex<Mark>,
-    /// Whether the file still holds bytes that were cut from the segment.
+    /// Whether the file still holds bytes that were cut from the segment, or blocks reserved in vain.
     pub(crate) has_overhang: AtomicBool,
     /// The state at `base`, until it is in its file.
     unsaved_opening: Mutex<Option<Vec<u8>>>,
@@ -105,8 +111,8 @@ impl Segment {
             handle: Slot::new(),
             mapping: Slot::new(),
         });
-        let aborts = Aborts::default();
-        Self { extent, file, fresh_from: size, trusted_from: size, aborts, last_marked: 0 }
+        let (aborts, last_marked, reserved) = Default::default();
+        Self { extent, file, fresh_from: size, trusted_from: size, aborts, last_marked, reserved }
     }
 
     /// Takes note of a batch that has been written at the end.
@@ -135,6 +141,28 @@ impl Segment {
         file.truncate(size as u64).naming("truncate", &path)?;
         // A whole batch could come back after a power cut, in place of the next one written.
         if written >= first_batch { file.sync().naming("sync", &path) } else { Ok(()) }
+    }
+
+    /// Has a busy file's next blocks, up to `limit`, allocated in one piece on another thread.
+    /// Otherwise the file system accounts for each as it is written.
+    pub(crate) fn reserve_ahead(&mut self, limit: usize) {
+        let size = self.extent.size;
+        let ahead = size.saturating_sub(self.fresh_from).min(RESERVED_BYTES.end);
+        let range = self.reserved.max(size)..(size + ahead).min(limit);
+        if ahead >= RESERVED_BYTES.start
+            && range.len() >= ahead / 2
+            && let Some(file) = self.file.handle.get()
+        {
+            self.reserved = range.end;
+            let reserve = move || file.reserve(range.start as u64..range.end as u64);
+            self.file.folder.disk().offload(Box::new(reserve));
+        }
+    }
+
+    /// For a segment that takes no more batches: a checkpoint gives back the blocks that it has not used.
+    pub(crate) fn close(&mut self) {
+        let reserved = std::mem::take(&mut self.reserved);
+        self.file.has_overhang.fetch_or(reserved > self.extent.size, SeqCst);
     }
 
     /// The segment must take no more batches afterwards.

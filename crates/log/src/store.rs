@@ -74,17 +74,21 @@ impl Store {
 
     /// Lists the partitions' folders, and finishes the removals that a crash interrupted.
     pub fn scan(&self) -> Result<Vec<Found>, LogError> {
-        for entry in self.list(&self.0.root)?.iter().filter(|it| it.is_dir && is_deleted(&it.name))
-        {
+        let entries = self.list(&self.0.root)?;
+        for entry in entries.iter().filter(|it| it.is_dir && is_deleted(&it.name)) {
             remove_if_present(self.disk(), &self.0.root.join(&entry.name))?;
         }
-        Ok(self.survey()?.into_iter().map(|(found, _)| found).collect())
+        Ok(self.partitions_among(entries)?.into_iter().map(|(found, _)| found).collect())
     }
 
     /// Lists the partitions' folders, each with the size of its files, and changes nothing.
     pub fn survey(&self) -> Result<Vec<(Found, u64)>, LogError> {
+        self.partitions_among(self.list(&self.0.root)?)
+    }
+
+    fn partitions_among(&self, entries: Vec<Entry>) -> Result<Vec<(Found, u64)>, LogError> {
         let mut found = Vec::new();
-        for entry in self.list(&self.0.root)?.into_iter().filter(|entry| entry.is_dir) {
+        for entry in entries.into_iter().filter(|entry| entry.is_dir) {
             let Some((topic, index)) = parse_folder_name(&entry.name) else { continue };
             let files = self.list(&self.0.root.join(&entry.name))?;
             let (topic, topic_id) = (topic.to_owned(), topic_id(&files));

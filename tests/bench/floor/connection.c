@@ -7,10 +7,11 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-enum { PREFIX = 4, SHORTEST_READ = 256 * KIB };
+enum { PREFIX = 4, SHORTEST_READ = 256 * KIB, HUGE_PAGE = 2 * MIB };
 
 int poller;
 struct connection *connections;
@@ -60,11 +61,19 @@ static void serve_whole_frames(struct connection *c) {
     c->in.size = rest.size;
 }
 
+// As Carril does for its large buffers.
+static void prefer_huge_pages(void *at, size_t size) {
+    size_t skipped = -(uintptr_t)at % HUGE_PAGE;
+    if (size >= skipped + HUGE_PAGE) madvise((char *)at + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+}
+
 // A long frame is read just to its end, so that little of the next one has to be moved.
 static void receive(struct connection *c) {
     ssize_t wanted = missing((struct slice){c->in.at, c->in.size});
     if (wanted < SHORTEST_READ) wanted = SHORTEST_READ;
+    size_t room = c->in.room;
     c->in.at = grown(c->in.at, &c->in.room, c->in.size + wanted, 1);
+    if (c->in.room > room) prefer_huge_pages(c->in.at, c->in.room);
     ssize_t got = recv(c->socket, c->in.at + c->in.size, wanted, 0);
     if (got > 0) {
         c->in.size += got;

@@ -12,7 +12,7 @@
 
 #include "bytes.h"
 
-enum { KIB = 1024, MOST_NODES = 9 };
+enum { KIB = 1024, MIB = 1024 * KIB, MOST_NODES = 9 };
 
 // main.c
 
@@ -72,6 +72,7 @@ struct batch {
 struct partition {
     int file;
     bool unsynced;
+    off_t reserved;
     // One more than `batch_count`: the last says where the log ends.
     struct batch *batches;
     size_t batch_count, batch_room;

@@ -70,6 +70,11 @@ struct batch log_append(struct partition *p, struct slice batch, ticket ticket) 
     p->batches[p->batch_count].ticket = ticket;
     struct batch placed = p->batches[p->batch_count++];
     store(batch.at + BASE_OFFSET, 8, placed.offset);
+    // As in Carril, a file that has grown gets its blocks in advance.
+    if (placed.position >= MIB && placed.position + (off_t)batch.size > p->reserved) {
+        fallocate(p->file, FALLOC_FL_KEEP_SIZE, placed.position, 8 * MIB);
+        p->reserved = placed.position + 8 * MIB;
+    }
     if (pwrite(p->file, batch.at, batch.size, placed.position) != (ssize_t)batch.size) err(1, "pwrite");
     add_end(p, placed.offset + load(batch.at + LAST_OFFSET_DELTA, 4) + 1, placed.position + batch.size);
     p->unsynced = true;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::buf::{BufMut, Limit};
 use parking_lot::Mutex;
 
-use super::{Account, Charge, SMALL_BYTES};
+use super::{Account, Charge, SMALL_BYTES, huge};
 
 /// The most that one thread's pool owns, lent or idle.
 const MAX_POOL_BYTES: usize = 32 * 1024 * 1024;
@@ -69,7 +69,7 @@ impl Stock {
         while self.idle_bytes > room {
             self.remove(0);
         }
-        Some(Vec::with_capacity(size))
+        Some(huge::with_capacity(size))
     }
 
     fn remove(&mut self, index: usize) -> Vec<u8> {

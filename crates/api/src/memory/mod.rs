@@ -5,6 +5,7 @@
 
 mod budget;
 mod buffer;
+mod huge;
 
 pub(crate) use budget::{Account, Budget, Charge};
 pub(crate) use buffer::{Buffer, Pool};

@@ -52,6 +52,7 @@ impl Log {
         self.make_room(batch.size());
         self.active().write(&batch.parts().map(IoSlice::new), batch.size())?;
         self.record(&batch.header(), batch.marker());
+        self.reserve_ahead();
         let log_append_time = batch.log_append_time();
         Ok(Appended { base, next: self.end(), log_append_time, duplicate: false })
     }
@@ -75,6 +76,7 @@ impl Log {
             let (run, later) = rest.split_at(self.run_length(rest));
             self.active().write(&[IoSlice::new(run)], first.size())?;
             batches(run).flatten().for_each(|batch| self.record(&batch.header(), batch.marker()));
+            self.reserve_ahead();
             (self.start, rest) = (start, later);
         }
         Ok(())
@@ -161,6 +163,11 @@ impl Log {
         if !self.fits(&self.active().extent, size, self.now) {
             self.roll_to(self.end());
         }
+    }
+
+    fn reserve_ahead(&mut self) {
+        let limit = self.segment_bytes();
+        self.active_mut().reserve_ahead(limit);
     }
 
     pub(super) fn record(&mut self, header: &Header, marker: Option<Marker>) {

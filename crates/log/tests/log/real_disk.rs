@@ -41,6 +41,40 @@ fn records_come_back_from_real_files() {
     assert_eq!((bases(&contents(&reopened)), reopened.committed()), (all(12..45), Offset(30)));
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_busy_segment_reserves_blocks_and_gives_back_the_rest_when_it_is_closed() {
+    use std::os::unix::fs::MetadataExt;
+    use std::time::{Duration, Instant};
+    const SLACK: u64 = 256 << 10;
+
+    let dir = TempDir::new().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let store = Store::new(Arc::new(OsDisk::new(runtime.handle().clone())), dir.path(), LIMITS);
+    let config = LogConfig { segment_bytes: 1 << 30, segment_ms: 1000, ..CONFIG };
+    let mut log = Log::open(&store, "t", partition(1), config, NOW).unwrap().0;
+    let size_and_excess = || {
+        let file = dir.path().join(format!("t-0/{:020}.log", 0)).metadata().unwrap();
+        (file.len(), (file.blocks() * 512).saturating_sub(file.len()))
+    };
+    let mut batch = BatchBuilder::new();
+    batch.push(NOW, None, Some(&vec![0; 2 << 20]));
+    let mut batch = batch.finish();
+    log.append(&mut batch, LeaderEpoch(0), NOW).unwrap();
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while size_and_excess().1 < (2 << 20) - SLACK {
+        assert!(Instant::now() < deadline, "nothing was reserved");
+        thread::yield_now();
+    }
+    assert_eq!(size_and_excess().0, batch.size() as u64);
+
+    log.append(&mut plain(0), LeaderEpoch(0), NOW + Duration::from_secs(2)).unwrap();
+    let job = log.begin_checkpoint(log.end()).unwrap();
+    log.finish_sync(job.run()).unwrap();
+    let (size, excess) = size_and_excess();
+    assert!(size == batch.size() as u64 && excess < SLACK, "{size} bytes, and {excess} more");
+}
+
 #[test]
 fn readers_and_checkpoints_race_with_truncation_unharmed() {
     let dir = TempDir::new().unwrap();
