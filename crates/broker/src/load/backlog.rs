@@ -30,14 +30,21 @@ impl Broker {
         ids.into_iter().zip(answers).filter_map(|(id, answer)| Some((id, answer?))).collect()
     }
 
-    pub(crate) fn own_backlogs(&self, positions: &[(PartitionId, Offset)]) -> Vec<Option<Backlog>> {
-        let (view, now) = (self.view(), self.services.clock.steady());
-        positions.iter().map(|(id, offset)| view.replica(*id).ok()?.backlog(*offset, now)).collect()
+    pub(crate) async fn own_backlogs(
+        &self,
+        positions: Vec<(PartitionId, Offset)>,
+    ) -> Vec<Option<Backlog>> {
+        self.read_replicas(move |view, now| {
+            positions.iter().map(|(id, at)| view.replica(*id).ok()?.backlog(*at, now)).collect()
+        })
+        .await
     }
 
-    pub(crate) fn own_watermarks(&self, ids: &[PartitionId]) -> Vec<Option<Offset>> {
-        let view = self.view();
-        ids.iter().map(|id| view.replica(*id).ok()?.led_watermark()).collect()
+    pub(crate) async fn own_watermarks(&self, ids: Vec<PartitionId>) -> Vec<Option<Offset>> {
+        self.read_replicas(move |view, _| {
+            ids.iter().map(|id| view.replica(*id).ok()?.led_watermark()).collect()
+        })
+        .await
     }
 
     /// Puts one question to each leader, and returns the answers in the order of `items`.

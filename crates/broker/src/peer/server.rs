@@ -108,7 +108,7 @@ impl Broker {
                 }
                 Request::Positions(asked) => to::<Positions>(broker.positions(asked).await),
                 Request::Watermarks(Watermarks(ids)) => {
-                    to::<Watermarks>(broker.own_watermarks(&ids))
+                    to::<Watermarks>(broker.own_watermarks(ids).await)
                 }
                 Request::DescribeQuorum(_) => to::<DescribeQuorum>(broker.report_quorum()),
                 Request::VoterChange(change) => {
@@ -125,7 +125,7 @@ impl Broker {
                 }
                 Request::ReportLoad(_) => to::<ReportLoad>(broker.own_load_report().await),
                 Request::Backlogs(Backlogs(positions)) => {
-                    to::<Backlogs>(broker.own_backlogs(&positions))
+                    to::<Backlogs>(broker.own_backlogs(positions).await)
                 }
                 Request::LedTraffic(_) => to::<LedTraffic>(broker.own_led_traffic().await),
                 Request::HotTopics(topics) => to::<HotTopics>(broker.own_heats(topics).await),

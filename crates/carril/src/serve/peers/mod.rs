@@ -92,7 +92,9 @@ impl Porter {
                     tokio::task::yield_now().await;
                 }
                 Err(error) => {
-                    tracing::warn!(%error, "cannot accept a peer connection");
+                    if self.is_news(error.to_string()) {
+                        tracing::warn!(%error, "cannot accept a peer connection");
+                    }
                     tokio::time::sleep(PAUSE_AFTER_ERROR).await;
                 }
             }
