@@ -7,14 +7,9 @@ import pytest
 from kafka import OffsetAndMetadata
 
 from examples.scene import buffer_of, lane, record, source_headers, times
-from reorder import (
-    MAX_NOTE_LENGTH,
-    MAX_STREAMS,
-    Bookmark,
-    Limits,
-    by_event_time,
-    by_source_offset,
-)
+from reorder import Bookmark, Limits, by_event_time, by_source_offset
+from reorder.bookmark import MAX_NOTE_LENGTH
+from reorder.buffer import MAX_STREAMS
 
 
 def feed(buffer, *records):

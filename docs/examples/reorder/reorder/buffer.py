@@ -1,90 +1,25 @@
-"""Puts each key's events back in order for a consumer. Needs Python 3.11 and kafka-python 3.
+"""Decides when an event is released. It does no I/O, and is given its clock."""
 
-Applications use `ReorderingConsumer`. `ReorderBuffer` makes its decisions, and does no I/O.
-"""
-
-import base64
-import contextlib
 import hashlib
 import heapq
 import itertools
-import logging
 import math
-import time
-import zlib
 from collections import OrderedDict, deque
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
-from kafka import AsyncConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition
+from kafka import TopicPartition
 from kafka.consumer.fetcher import ConsumerRecord
-from kafka.errors import KafkaError, KafkaTimeoutError
-from kafka.structs import MemberState
+
+from .bookmark import Bookmark
+from .order import Order
 
 # What CPython spends on an event beyond its payload, on each of its headers, and on a known key.
 EVENT_BYTES = 1000
 HEADER_BYTES = 200
 KEY_BYTES = 250
 MAX_STREAMS = 4096
-# Brokers refuse a commit with more metadata than `offset.metadata.max.bytes`, by default 4096.
-MAX_NOTE_LENGTH = 4000
-_NOTE_PREFIX = "reorder1:"
-_COMMIT_SECONDS = 1.0
-_CLOSE_SECONDS = 30.0
-_PROBE_SECONDS = 0.2
-_PROBE_TIMEOUT_MS = 2000
-
-log = logging.getLogger(__name__)
-
-
-class Place(NamedTuple):
-    """Where an event belongs. Only ranks of one stream can be compared."""
-
-    stream: Hashable
-    rank: int
-    key: bytes | None
-
-
-@dataclass(frozen=True)
-class Order:
-    """How to sort, and how much disorder to wait for."""
-
-    place: Callable[[ConsumerRecord], Place]
-    # Seconds by which an event may be written after one that should follow it.
-    grace: float
-    # Ranks by which an event may trail an earlier one of the same partition.
-    slack: float
-
-    def __post_init__(self) -> None:
-        if not (self.grace >= 0 and self.slack >= 0):
-            raise ValueError(f"grace ({self.grace}) and slack ({self.slack}) must be 0 or more")
-
-
-def by_event_time(
-    grace: float,
-    time_ms: Callable[[ConsumerRecord], int] = lambda record: record.timestamp,
-    key: Callable[[ConsumerRecord], bytes | None] = lambda record: record.key,
-) -> Order:
-    return Order(lambda record: Place(None, time_ms(record), key(record)), grace, grace * 1000)
-
-
-def by_source_offset(grace: float, slack: float = math.inf) -> Order:
-    """The order of a route's source. Pass `slack=0` if each partition keeps it, as in a target."""
-
-    def place(record: ConsumerRecord) -> Place:
-        stream = (record.topic, _number_in(record, "carril.source.partition"))
-        return Place(stream, _number_in(record, "carril.source.offset"), record.key)
-
-    return Order(place, grace, slack)
-
-
-def _number_in(record: ConsumerRecord, header: str) -> int:
-    value = dict(record.headers).get(header)
-    if value is None or not value.isdigit():
-        where = f"offset {record.offset} of {record.topic}-{record.partition}"
-        raise ValueError(f"the record at {where} has no decimal header {header}")
-    return int(value)
 
 
 @dataclass(frozen=True)
@@ -109,40 +44,6 @@ class Event(NamedTuple):
     # A limit or `flush` released it before the watermark had passed.
     early: bool
     ticket: int
-
-
-class Bookmark(NamedTuple):
-    """A partition's progress: all offsets below `end` are done, except the `unfinished` ones."""
-
-    unfinished: tuple[int, ...]
-    end: int
-
-    @property
-    def offset(self) -> int:
-        return self.unfinished[0] if self.unfinished else self.end
-
-    def to_commit(self) -> OffsetAndMetadata:
-        """If the note would be too long it tells of fewer offsets, and the rest may be repeated."""
-        steps = (str(b - a) for a, b in itertools.pairwise((0, *self.unfinished, self.end)))
-        note = _NOTE_PREFIX + base64.b64encode(zlib.compress(" ".join(steps).encode())).decode()
-        if len(note) <= MAX_NOTE_LENGTH:
-            return OffsetAndMetadata(self.offset, note, -1)
-        half = len(self.unfinished) // 2
-        return Bookmark(self.unfinished[:half], self.unfinished[half]).to_commit()
-
-    @classmethod
-    def from_commit(cls, commit: OffsetAndMetadata) -> Self:
-        """A note counts only beside the offset that it was written for: a reset skips nothing."""
-        plain = cls((), commit.offset)
-        if not (commit.metadata or "").startswith(_NOTE_PREFIX):
-            return plain
-        try:
-            steps = zlib.decompress(base64.b64decode(commit.metadata.removeprefix(_NOTE_PREFIX)))
-            *unfinished, end = itertools.accumulate(map(int, steps.split()))
-        except (ValueError, zlib.error):
-            return plain
-        noted = cls(tuple(unfinished), end)
-        return noted if noted.offset == commit.offset else plain
 
 
 class _Lane:
@@ -364,134 +265,3 @@ def _size_of(record: ConsumerRecord) -> int:
     parts = (record.serialized_key_size, record.serialized_value_size)
     payload: int = sum(max(size, 0) for size in (*parts, record.serialized_header_size))
     return payload + EVENT_BYTES + HEADER_BYTES * len(record.headers)
-
-
-class ReorderingConsumer:
-    """A group member that hands out events in order, to one thread. `config` is KafkaConsumer's."""
-
-    def __init__(
-        self, *topics: str, order: Order, group_id: str, limits: Limits | None = None, **config: Any
-    ) -> None:
-        if config.get("enable_auto_commit") or config.get("key_deserializer"):
-            raise ValueError("enable_auto_commit and key_deserializer cannot be used here")
-        # A request for end offsets queues behind a waiting fetch, so that wait is kept short.
-        config = {"auto_offset_reset": "earliest", "fetch_max_wait_ms": 100, **config}
-        self._consumer = KafkaConsumer(**config | {"enable_auto_commit": False}, group_id=group_id)
-        self._limits = limits or Limits()
-        self._buffer = ReorderBuffer(order, self._limits, time.monotonic)
-        self._handover = _Handover(self._consumer, self._buffer)
-        # Both outlive an exception in `poll`, so that calling it again skips nothing.
-        self._fetched: deque[ConsumerRecord] = deque()
-        self._ready: list[Event] = []
-        self._commit_at = self._probe_at = 0.0
-        self._consumer.subscribe(topics, listener=self._handover)
-
-    def poll(self, timeout_ms: int = 200) -> list[Event]:
-        """Fetches once and returns the events that are due, if any. Pass each to `done`."""
-        self._commit_if_due()
-        if not self._fetched:
-            self._fetch(timeout_ms)
-        self._handover.take_over()
-        while self._fetched:
-            self._ready += self._buffer.add(self._fetched[0])
-            self._fetched.popleft()
-        self._probe_if_due()
-        return self._after_ready(self._buffer.release())
-
-    def done(self, event: Event) -> None:
-        """Lets commits pass the event."""
-        self._buffer.done(event)
-
-    def flush(self) -> list[Event]:
-        """Returns all that is held, in order: for when the input is known to have ended."""
-        return self._after_ready(self._buffer.flush())
-
-    @property
-    def held_events(self) -> int:
-        return self._buffer.held_events
-
-    def assignment(self) -> set[TopicPartition]:
-        return set(self._consumer.assignment())
-
-    def is_rebalancing(self) -> bool:
-        return bool(self._consumer.group_metadata().state == MemberState.REBALANCING)
-
-    def close(self) -> None:
-        """Commits and leaves the group. What is held or not done goes to the next owner."""
-        deadline = time.monotonic() + _CLOSE_SECONDS
-        with contextlib.closing(self._consumer):
-            # A member cannot commit until it has rejoined. What it fetches now is left unread.
-            while self.is_rebalancing() and self._buffer.bookmarks():
-                if time.monotonic() > deadline:
-                    break
-                self._consumer.poll(500)
-
-    def _after_ready(self, events: list[Event]) -> list[Event]:
-        ready, self._ready = self._ready, []
-        return ready + events
-
-    def _fetch(self, timeout_ms: int) -> None:
-        swamped = self._buffer.in_progress() >= self._limits.events
-        (self._consumer.pause if swamped else self._consumer.resume)(*self.assignment())
-        for records in self._consumer.poll(timeout_ms).values():
-            self._fetched += records
-
-    def _commit_if_due(self) -> None:
-        if time.monotonic() >= self._commit_at:
-            _commit(self._consumer, self._buffer.bookmarks())
-            self._commit_at = time.monotonic() + _COMMIT_SECONDS
-
-    def _probe_if_due(self) -> None:
-        if time.monotonic() >= self._probe_at and self._buffer.is_overdue():
-            try:
-                self._probe()
-            except KafkaTimeoutError:
-                log.warning("no answer about the partitions' ends; events stay held")
-            self._probe_at = time.monotonic() + _PROBE_SECONDS
-
-    def _probe(self) -> None:
-        asked_at = time.monotonic()
-        ends = self._consumer.end_offsets(list(self.assignment()), _PROBE_TIMEOUT_MS)
-        for partition, end in ends.items():
-            self._buffer.note_end(partition, end, asked_at)
-            if (position := self._consumer.position(partition, _PROBE_TIMEOUT_MS)) is not None:
-                self._buffer.note_position(partition, position)
-
-
-class _Handover(AsyncConsumerRebalanceListener):  # type: ignore[misc]
-    """Its callbacks run on kafka-python's I/O thread, while the caller waits in `poll`."""
-
-    def __init__(self, consumer: KafkaConsumer, buffer: ReorderBuffer) -> None:
-        self._consumer, self._buffer = consumer, buffer
-        self._new: set[TopicPartition] = set()
-
-    def take_over(self) -> None:
-        """Reads the bookmarks of new partitions. It blocks, which a callback must not."""
-        for partition in sorted(self._new):
-            commit = self._consumer.committed(partition, metadata=True)
-            self._buffer.assign(partition, Bookmark.from_commit(commit) if commit else None)
-            self._new.remove(partition)
-
-    async def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
-        self._new |= assigned
-
-    async def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
-        self._new -= revoked
-        bookmarks = self._buffer.revoke(revoked)
-        # kafka-python keeps the position of a partition that an eager rebalance hands back.
-        for partition in bookmarks.keys() & self._consumer.assignment():
-            self._consumer.seek(partition, bookmarks[partition].offset)
-        with contextlib.suppress(KafkaError):
-            await _commit(self._consumer, bookmarks)
-
-    async def on_partitions_lost(self, lost: set[TopicPartition]) -> None:
-        self._new -= lost
-        self._buffer.revoke(lost)
-
-
-def _commit(consumer: KafkaConsumer, bookmarks: dict[TopicPartition, Bookmark]) -> Any:
-    def report(_offsets: object, outcome: object) -> None:
-        if isinstance(outcome, Exception):
-            log.warning("a commit failed, so events may be repeated: %r", outcome)
-
-    return consumer.commit_async({tp: mark.to_commit() for tp, mark in bookmarks.items()}, report)
