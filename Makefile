@@ -8,7 +8,7 @@ SHELL := bash
 	test-sim lint bench bench-skew bench-planner fuzz sim sim-rules faults skew test-upgrade compare-acls compat
 .PHONY: static dist dashboard test-dist test-install test-migration
 
-PYTHON ?= python3
+export PYTHON ?= python3
 # Tests mostly wait for timers and other processes, so they outnumber two cores.
 WORKERS ?= 3
 SIM_SEEDS ?= 10000
@@ -31,10 +31,12 @@ cluster: release ## Run three nodes on ports 9092 to 9094 until Ctrl-C
 	docs/examples/cluster.sh target/release/carril $(ARGS)
 
 release: ## Build target/release/carril
+	@tests/require.sh rust
 	cargo build --locked --release -p carril
 
 # As docker/Dockerfile builds it.
 static: ## Build target/static/carril, which needs no library
+	@tests/require.sh rust
 	cargo rustc --locked --release -p carril --bin carril -- -C target-feature=+crt-static
 	mkdir -p $(dir $(STATIC_BINARY))
 	strip -o $(STATIC_BINARY) $(or $(CARGO_TARGET_DIR),target)/release/carril
@@ -45,7 +47,12 @@ dist: static ## Pack that binary, the docs and config into target/dist
 dashboard: deps ## Write config/grafana/dashboard.json from its source
 	$(TOOLS)/python tests/monitoring/dashboard.py >config/grafana/dashboard.json
 
-test: test-rust test-sim test-go test-clients ## Run the unit tests, then real clients against the binary
+test: toolchains deps test-rust test-sim test-go test-clients ## Run the unit tests, then real clients against the binary
+
+# So that what is missing is said at once, and not after the long build.
+.PHONY: toolchains
+toolchains:
+	@tests/require.sh rust go python namespaces
 
 test-rust: build-tests ## Run the crates' tests
 	cargo test --locked --workspace --exclude carril-sim
@@ -141,12 +148,12 @@ lint: deps ## Check formatting and lints in every language
 
 # One build for the binary and the tests: apart, their features would differ and much compile twice.
 build-tests:
+	@tests/require.sh rust
 	cargo build --locked --workspace --exclude carril-sim --all-targets
 
 deps: .deps/console/installed .deps/venv/installed .deps/venv-old/installed .deps/venv-quix/installed ## Install what the tests and linters need
 	tests/install-packages.sh chromium kcat openssl strace shellcheck ip=iproute2 nft=nftables mvn=maven \
-		javac=default-jdk-headless curl
-	tests/install-packages.sh systemd-analyze=systemd
+		javac=default-jdk-headless curl systemd-analyze=systemd
 	tests/monitoring/install.sh >/dev/null
 	tests/kafka/install.sh >/dev/null
 	JAVA_HOME="$$(tests/kafka/java-home.sh)" $(STREAMS_EXAMPLE)/build.sh >/dev/null
@@ -159,8 +166,12 @@ deps: .deps/console/installed .deps/venv/installed .deps/venv-old/installed .dep
 
 .deps/venv/installed: tests/requirements.txt
 .deps/venv-old/installed: tests/requirements-old.txt
+# The copy of six in kafka-python 2.0.2 does not load from Python 3.12 on.
+.deps/venv-old/installed: MEND = cd $(@D)/lib/python*/site-packages && cp six.py kafka/vendor/
 .deps/venv-quix/installed: tests/requirements-quix.txt
 .deps/%/installed:
+	@tests/require.sh python
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $^
+	$(MEND)
 	touch $@

@@ -11,7 +11,7 @@ done
 ((${#missing[@]} > 0)) || exit 0
 
 if ! command -v apt-get >/dev/null; then
-  echo "The tests need these packages; install them and try again: ${missing[*]}" >&2
+  echo "These packages are needed; install them and try again: ${missing[*]}" >&2
   exit 1
 fi
 
