@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 
-revision="$(git rev-parse --verify "${1:?name the revision to upgrade from, as in FROM=v0.1.0}^{commit}")"
+revision="$(git rev-parse --verify "${1:?name the revision to upgrade from, as in FROM=HEAD~1}^{commit}")"
 binary="$PWD/.deps/releases/$revision/carril"
 if [[ ! -x $binary ]]; then
   tree="$(mktemp -d)"
