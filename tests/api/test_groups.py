@@ -9,7 +9,7 @@ import pytest
 from kafka.protocol.consumer import JoinGroupRequest, SyncGroupRequest
 
 from harness.batch import Record, batch, now_ms
-from harness.client import ok
+from harness.client import commit, ok
 from harness.wait import wait_for, wait_until_equal
 
 
@@ -33,11 +33,6 @@ def wait_shared(api, group, *members):
         return found if found["summary"]["state"] == "stable" else None
 
     return wait_for("the members to share the partitions", described)
-
-
-def commit(client, group, topic, offset, partition=0):
-    client.committed(group, topic)
-    ok(client.commit(group, topic, offset, partition))
 
 
 def past(api, group):

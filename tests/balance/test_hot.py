@@ -21,15 +21,11 @@ SECRET = "customer-4711"
 
 @pytest.fixture
 def lone(nodes):
-    cluster = Cluster(nodes)
-    cluster.add(1).start()
-    return cluster
+    return Cluster(nodes).alone()
 
 
 def hot(cluster, *args, via=None):
-    outcome = cluster.command("hot", "--json", *args, via=via)
-    assert outcome.status == 0, outcome
-    return json.loads(outcome.out)
+    return cluster.ask("hot", *args, via=via)
 
 
 def shares(cluster, via=None):

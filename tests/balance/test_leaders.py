@@ -68,17 +68,17 @@ def test_off_advise_a_pause_and_a_pin_each_hold_moves_back(nodes):
 
         balancer.set({"mode": "advise"})
         assert len(balancer.wait_written("advise", "leader_traffic")["moves"]) == 2
-        balancer.run("balance", "pause")
+        cluster.ask("balance", "pause")
         balancer.set({"mode": "auto"})
         assert "paused" in balancer.wait_plan("advise", "leader_traffic")["reason"]
         pin("true")
-        balancer.run("balance", "resume")
+        cluster.ask("balance", "resume")
         balancer.wait_written("abstain", "pinned")
         assert (balancer.leaders("t"), balancer.moves()) == ({1: 3}, [])
 
         pin("false")
         wait_until_equal("the leaders", lambda: balancer.leaders("t"), {1: 1, 2: 1, 3: 1})
-        balancer.run("balance", "pause")
+        cluster.ask("balance", "pause")
 
 
 def test_nothing_moves_while_a_report_is_missing(nodes):
@@ -111,8 +111,7 @@ def test_nothing_moves_while_a_report_is_missing(nodes):
     ],
 )
 def test_a_bad_setting_is_refused_with_the_allowed_values(nodes, setting, value, allowed):
-    cluster = Cluster(nodes)
-    cluster.add(1).start()
+    cluster = Cluster(nodes).alone()
     with cluster.admin() as admin:
         answer = admin.try_configure(Resource.BROKER, "", {f"carril.balance.{setting}": value})
     assert error_of(answer) == "INVALID_CONFIG"

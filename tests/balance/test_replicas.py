@@ -14,11 +14,11 @@ def test_lone_replicas_spread_to_even_out_traffic(nodes):
             for partition in range(3):
                 admin.reassign("t", partition, [1])
         wait_until_equal("the replicas", lambda: balancer.replicas("t"), {1: 3})
-        balancer.run("balance", "resume")
+        cluster.ask("balance", "resume")
 
         wait_until_equal("the replicas", lambda: balancer.replicas("t"), {1: 1, 2: 1, 3: 1})
         (decision,) = balancer.wait_measured()
-        balancer.run("balance", "pause")
+        cluster.ask("balance", "pause")
     assert [move["kind"] for move in decision["moves"]] == ["replica", "replica"]
     assert decision["effect"]["before"] > 2 > decision["effect"]["measured"]
 
@@ -30,7 +30,7 @@ def test_a_new_node_is_filled_and_another_drained_within_their_rack(nodes):
     balancer = Balancer(cluster.form())
 
     def duties():
-        return [node["duty"] for node in balancer.run("balance", "status")["nodes"]]
+        return [node["duty"] for node in cluster.ask("balance", "status")["nodes"]]
 
     with traffic(cluster, "t", partitions=8):
         cluster.add(4, {"broker.rack": "a"})
@@ -40,12 +40,12 @@ def test_a_new_node_is_filled_and_another_drained_within_their_rack(nodes):
         assert balancer.replicas("t") == {1: 4, 2: 8, 3: 8, 4: 4}
         assert balancer.leaders("t")[4] == 2
 
-        balancer.run("node", "drain", 2)
+        cluster.ask("node", "drain", 2)
         assert "rack" in balancer.wait_written("abstain", "cannot_drain")["reason"]
-        balancer.run("node", "drain", 2, "--cancel")
+        cluster.ask("node", "drain", 2, "--cancel")
 
         balancer.set({"mode": "off"})
-        assert balancer.run("node", "drain", 1, "--wait")["replicas"] == 0
+        assert cluster.ask("node", "drain", 1, "--wait")["replicas"] == 0
         assert balancer.replicas("t") == {2: 8, 3: 8, 4: 8}
         assert balancer.replicas(OFFSETS) == {2: 4, 3: 4, 4: 4}
         assert balancer.wait_measured()[-1]["effect"]["measured"] == 0
@@ -70,11 +70,11 @@ def test_a_throttled_move_outlives_its_controller_and_is_measured_by_the_next(no
     balancer = Balancer(cluster)
 
     def moving():
-        status = balancer.run("balance", "status")
+        status = cluster.ask("balance", "status")
         return [each["decision"] for each in status["moving"] if each["topic"] == "t"]
 
     with traffic(cluster, "t", partitions=4) as workload:
-        balancer.run("node", "drain", 4)
+        cluster.ask("node", "drain", 4)
         decision = balancer.wait_written("move", "drain")
         workload.wait_for_progress()
         controller = cluster[cluster.quorum().leader]

@@ -6,7 +6,6 @@ import subprocess
 from contextlib import AbstractContextManager
 from typing import Any
 
-from harness.client import Client, ok
 from harness.node import clean_environment
 from harness.paths import BINARY
 from harness.terminal import Terminal, on_terminal
@@ -57,8 +56,3 @@ def table(text: str, first_heading: str) -> list[dict[str, str]]:
     ends = [*(column.start() for column in columns[1:]), None]
     spans = list(zip(columns, ends, strict=True))
     return [{at[0]: row[at.start() : end].rstrip() for at, end in spans} for row in rows]
-
-
-def commit(client: Client, group: str, topic: str, offset: int, partition: int = 0) -> None:
-    client.committed(group, topic)
-    ok(client.commit(group, topic, offset, partition))

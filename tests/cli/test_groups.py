@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 from confluent_kafka import Consumer
 
-from cli.commands import DECLINED, FAILED, NOT_FOUND, USAGE, commit, table
+from cli.commands import DECLINED, FAILED, NOT_FOUND, USAGE, table
 from harness.batch import Record, batch, now_ms
-from harness.client import ok
+from harness.client import commit, ok
 from harness.wait import wait_for
 
 HOSTILE = "\x1b[2J\r\n\x7f\x9b\u202e\u2067\u200f"

@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 from confluent_kafka import Consumer, Producer
 
-from cli.commands import commit
 from harness.batch import Record, batch
-from harness.client import Client, ok
+from harness.client import Client, commit, ok
 from harness.reader import Reader, blocks, readers_environment
 from harness.security import Authority
 from harness.terminal import on_terminal
@@ -48,12 +47,30 @@ def test_the_page_of_the_command_line(tmp_path):
     assert not reader.unread
 
 
+def test_the_page_of_balancing(tmp_path):
+    def setting(line):
+        return json.loads(reader.type(f"carril {line} --json"))["value"]
+
+    reader = serving("balancing.md", tmp_path)
+    reader.run("cluster settings")
+    reader.run("group settings")
+    assert setting("node settings 1 carril.balance.mode") == "off"
+    assert setting("group settings billing carril.assignment") == "load"
+    assert setting("group settings other carril.assignment") == "off"
+    assert not reader.unread
+
+
 def test_the_page_of_the_http_api(tmp_path):
-    reader = serving("http-api.md", tmp_path)
+    reader = serving("http-api.md", tmp_path, flags="--node-id 3 --peer-listen localhost:9293")
     answers = reader.run("curl")
     assert '"health":"healthy"' in answers
     assert '"records":[]' in answers
     assert '"error"' not in answers
+
+    ports = "--listen localhost:0 --http localhost:0 --peer-listen localhost:0"
+    reader.type(f"carril serve --node-id 4 --data-dir 4 {ports} --voters 3@localhost:9293 &")
+    reader.wait_starts(2)
+    assert json.loads(reader.run("quorum/voters")) == {"add": 4, "remove": 3}
     assert not reader.unread
 
 
@@ -126,13 +143,3 @@ def test_the_pages_of_transactions_and_groups(tmp_path, tools):
     assert "Completed updating" in groups.run("kafka-configs.sh")
     assert "60000" in groups.type("carril group settings billing consumer.session.timeout.ms")
     assert not reader.unread + groups.unread
-
-
-def test_the_page_of_metrics(tmp_path):
-    reader = serving("metrics.md", tmp_path, flags="--node-id 3 --peer-listen localhost:9293")
-    ports = "--listen localhost:0 --http localhost:0 --peer-listen localhost:0"
-    reader.type(f"carril serve --node-id 4 --data-dir 4 {ports} --voters 3@localhost:9293 &")
-    reader.wait_starts(2)
-    assert json.loads(reader.run("curl")) == {"add": 4, "remove": 3}
-    # tests/monitoring runs that one.
-    assert [block.split()[0] for block in reader.unread] == ["prometheus"]

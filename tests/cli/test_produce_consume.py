@@ -33,12 +33,6 @@ def records(node):
     return Records(node.address)
 
 
-@pytest.fixture
-def topic(client, name):
-    client.create_topic(name)
-    return name
-
-
 def kcat(address, *words, stdin=b""):
     return subprocess.check_output(["kcat", "-qb", address, *words], input=stdin, timeout=PATIENCE)
 

@@ -3,9 +3,9 @@
 import json
 import re
 
-from cli.commands import DECLINED, FAILED, NOT_FOUND, commit, table
+from cli.commands import DECLINED, FAILED, NOT_FOUND, table
 from harness.batch import Record, batch
-from harness.client import ok
+from harness.client import commit, ok
 
 
 def partitions(client, topic):

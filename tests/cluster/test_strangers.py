@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from harness.cluster import Cluster, stored_values
-from harness.wait import PATIENCE, wait_for
+from harness.wait import PATIENCE
 
 
 @contextmanager
@@ -72,7 +72,7 @@ def test_a_second_node_with_an_id_in_use_is_refused(cluster, nodes, node_id):
 def test_a_peer_with_an_unknown_protocol_version_is_told_so(cluster):
     with unchanged(cluster):
         assert b"speaks peer protocol 900 to 999" in exchange(cluster, hello(900, 999))
-        wait_for("a log line", lambda: "speaks peer protocol 900 to 999" in cluster[1].log())
+        cluster[1].wait_for_text("speaks peer protocol 900 to 999")
 
 
 def test_garbage_on_the_peer_port_costs_only_its_connection(cluster):
@@ -86,4 +86,4 @@ def test_garbage_on_the_peer_port_costs_only_its_connection(cluster):
             exchange(cluster, rng.randbytes(rng.randint(4, 5000)))
             exchange(cluster, hello(1, 1, rng.randbytes(rng.randint(0, 60))))
         assert exchange(cluster, b"CR") == b""
-        wait_for("a log line", lambda: "for Carril nodes only" in cluster[1].log())
+        cluster[1].wait_for_text("for Carril nodes only")

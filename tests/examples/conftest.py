@@ -2,7 +2,6 @@ from contextlib import closing
 
 import pytest
 
-from harness.client import Client
 from harness.fixtures import Nodes
 
 
@@ -10,9 +9,3 @@ from harness.fixtures import Nodes
 def node(tmp_path_factory):
     with closing(Nodes(tmp_path_factory.mktemp("examples"))) as made:
         yield made.start()
-
-
-@pytest.fixture
-def client(node):
-    with Client(node.address) as connected:
-        yield connected

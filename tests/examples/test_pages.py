@@ -1,7 +1,6 @@
 """The snippets on the examples' pages run as printed, but for the broker's address."""
 
 import os
-import re
 import subprocess
 import sys
 from contextlib import closing
@@ -10,12 +9,13 @@ from kafka import KafkaProducer
 
 from examples.scene import source_headers
 from harness.paths import ROOT
+from harness.reader import blocks
 from harness.wait import wait_for
 
 
 def start_snippet(example, node, **options):
     folder = ROOT / "docs/examples" / example
-    code = re.search(r"```python\n(.*?)```", (folder / "README.md").read_text(), re.DOTALL)[1]
+    (code,) = blocks(f"examples/{example}/README.md", "python")
     command = [sys.executable, "-uc", code.replace("localhost:9092", node.address)]
     return subprocess.Popen(command, env={**os.environ, "PYTHONPATH": str(folder)}, **options)
 

@@ -26,11 +26,6 @@ class Balancer:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
 
-    def run(self, *args: object) -> Any:
-        outcome = self._cluster.command(*args, "--json")
-        assert outcome.status == 0, outcome
-        return json.loads(outcome.out)
-
     def set(self, settings: Mapping[str, object]) -> None:
         """Sets `carril.balance.NAME` for the cluster."""
         named = {f"carril.balance.{name}": value for name, value in settings.items()}

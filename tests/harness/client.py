@@ -175,3 +175,9 @@ class Client(Connection):
             return [] if errors.for_code(answer.error_code).retriable else [ok(answer)]
 
         return wait_for(f"a final answer to {request}", attempt)[0]
+
+
+def commit(client: Client, group: str, topic: str, offset: int, partition: int = 0) -> None:
+    """Waits until the node has loaded the group, and demands that the commit is taken."""
+    client.committed(group, topic)
+    ok(client.commit(group, topic, offset, partition))

@@ -1,5 +1,6 @@
 """Several nodes that form one cluster, and waiting for it to settle."""
 
+import json
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
@@ -77,6 +78,11 @@ class Cluster:
         self.wait_voters(set(ids[:3]))
         return self.settle()
 
+    def alone(self) -> Self:
+        """Starts node 1 with no peer port, as `carril serve` does by default."""
+        self.add(1).start()
+        return self
+
     def join(self, node_id: int, voters: Sequence[int] = (1, 2, 3)) -> Node:
         self.add(node_id)
         return self.point(node_id, voters).start()
@@ -91,10 +97,6 @@ class Cluster:
     def wipe(self, node_id: int) -> None:
         self[node_id].kill()
         shutil.rmtree(self[node_id].data_dir)
-
-    def forget(self, node_id: int) -> None:
-        """Stops expecting a node that has left for good."""
-        del self.members[node_id]
 
     @contextmanager
     def frozen(self, *node_ids: int) -> Iterator[None]:
@@ -117,6 +119,12 @@ class Cluster:
             command, env=clean_environment(), capture_output=True, text=True, timeout=PATIENCE
         )
         return Outcome(done.returncode, done.stdout, done.stderr)
+
+    def ask(self, *args: object, via: int | None = None) -> Any:
+        """What such a command prints with `--json`. It must succeed."""
+        outcome = self.command(*args, "--json", via=via)
+        assert outcome.status == 0, outcome
+        return json.loads(outcome.out)
 
     def quorum(self) -> Quorum:
         with self.admin() as admin:

@@ -59,6 +59,13 @@ def client(node: Node) -> Iterator[Client]:
 
 
 @pytest.fixture
+def topic(client: Client, name: str) -> str:
+    """A new topic with one partition on that node."""
+    client.create_topic(name)
+    return name
+
+
+@pytest.fixture
 def api(node: Node) -> Api:
     return Api(node)
 

@@ -162,6 +162,9 @@ class Node:
 
         return wait_for(f"node {self.node_id} to log {message!r}", logged, timeout)
 
+    def wait_for_text(self, text: str) -> None:
+        wait_for(f"node {self.node_id} to log {text!r}", lambda: text in self.log())
+
     def metrics(self) -> Metrics:
         page = http_get(self.http_address, "/metrics")
         assert page.status == 200, page

@@ -1,6 +1,5 @@
 """Drives one route from the command line, and holds its target to its source."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from contextlib import closing
@@ -54,9 +53,7 @@ class Route:
         self.cluster, self.name, self.source, self.target = cluster, name, name, f"{name}.lanes"
 
     def run(self, verb: str, *args: object, via: int | None = None) -> Any:
-        outcome = self.cluster.command("route", verb, self.name, *args, "--json", via=via)
-        assert outcome.status == 0, outcome
-        return json.loads(outcome.out)
+        return self.cluster.ask("route", verb, self.name, *args, via=via)
 
     def text(self, verb: str, *args: object) -> str:
         outcome = self.cluster.command("route", verb, self.name, *args)

@@ -10,19 +10,12 @@ from confluent_kafka import KafkaException, Producer
 
 from harness.routes import PATIENCE, Copy, Route
 from harness.wait import wait_for
+from harness.workload import CLIENT
 
 HOT_RATE = 20
 _TICK = 0.05
 _MAX_UNANSWERED = 5000
-_CLIENT = {
-    "log_level": 0,
-    "enable.idempotence": True,
-    "reconnect.backoff.max.ms": 500,
-    "retry.backoff.max.ms": 300,
-    "socket.timeout.ms": 10_000,
-    "socket.connection.setup.timeout.ms": 3000,
-    "topic.metadata.refresh.interval.ms": 2000,
-}
+_CLIENT = {**CLIENT, "log_level": 0, "enable.idempotence": True}
 
 
 class Tenants:

@@ -6,7 +6,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.paths import ROOT
+from harness.paths import ROOT, printed_path
 
 _TOOLS = {
     "acls": "org.apache.kafka.tools.AclCommand",
@@ -42,8 +42,8 @@ class KafkaTools:
     """`tool` is the NAME of kafka-NAME.sh, or a class in tests/java. One call at a time."""
 
     def __init__(self, scratch: Path) -> None:
-        self._bin = Path(_script_output("java-home.sh")) / "bin"
-        self._classpath = f"{scratch}:{_script_output('install.sh')}/*"
+        self._bin = printed_path("kafka/java-home.sh") / "bin"
+        self._classpath = f"{scratch}:{printed_path('kafka/install.sh')}/*"
         self._host: subprocess.Popen[str] | None = None
         sources = map(str, (ROOT / "tests/java").glob("*.java"))
         javac = [str(self._bin / "javac"), *(f"-J{flag}" for flag in _QUICK_START), "-proc:none"]
@@ -90,7 +90,3 @@ class KafkaTools:
             stdout=subprocess.PIPE,
             encoding="utf-8",
         )
-
-
-def _script_output(script: str) -> str:
-    return subprocess.check_output([ROOT / "tests/kafka" / script], text=True).strip()

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from harness.isolation import require_isolation
-from harness.paths import ROOT
+from harness.paths import printed_path
 from harness.tools import KafkaTools
 from harness.wait import wait_for
 
@@ -45,8 +45,7 @@ def start_kafka(folder: Path, tools: KafkaTools) -> None:
 
 def write_mirror_maker_script(folder: Path, tools: KafkaTools) -> None:
     """Kafka's own script does little more."""
-    install = [str(ROOT / "tests/kafka/install.sh"), "mirror-maker"]
-    jars = subprocess.check_output(install, text=True).strip()
+    jars = printed_path("kafka/install.sh", "mirror-maker")
     *java, _, main = tools.command("org.apache.kafka.connect.mirror.MirrorMaker")
     script = folder / "connect-mirror-maker.sh"
     script.write_text(f'#!/bin/sh\nexec {shlex.join([*java, f"{jars}/*", main])} "$@"\n')

@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 import yaml
 
 from harness.metrics import http_get
-from harness.paths import ROOT
+from harness.paths import ROOT, printed_path
 from harness.ports import free_port
 from harness.wait import wait_for
 
@@ -20,8 +20,7 @@ CONFIG = ROOT / "config/prometheus"
 
 @cache
 def programs() -> Path:
-    script = ROOT / "tests/monitoring/install.sh"
-    return Path(subprocess.check_output([script], text=True).strip())
+    return printed_path("monitoring/install.sh")
 
 
 def promtool(*args: str | Path, stdin: str = "") -> None:

@@ -1,57 +1,20 @@
 """Every client library writes, reads and resumes."""
 
 import json
-import subprocess
-import sys
 from collections import defaultdict
-from functools import partial
 
 import pytest
 
 from harness.batch import Codec, read_batches
-from harness.paths import DEPS, ROOT
 from harness.wait import wait_until_equal
+from node.libraries import LIBRARIES, consume, driver_of, produce
 
-HEADERS = ["source=shop", "trace=a", "trace=b"]
 PARTITIONS = 3
 
 
-def output_of(*command, stdin=""):
-    command = list(map(str, command))
-    options = {"cwd": ROOT / "tests", "encoding": "utf-8", "timeout": 60}
-    return subprocess.check_output(command, input=stdin, **options)
-
-
-def kcat(verb, address, topic, *args, stdin=""):
-    """Speaks the drivers' command line."""
-    if verb == "consume":
-        group, count = args
-        flags = ["-J", "-c", count, "-X", "auto.offset.reset=earliest", "-G", group, topic]
-    else:
-        acks, codec, *headers = args
-        flags = ["-P", "-t", topic, "-K", "\t", "-Z", "-z", codec, "-X", f"acks={acks}"]
-        flags += [f"-H{header}" for header in headers]
-    return output_of("kcat", "-q", "-b", address, "-X", "fetch.wait.max.ms=50", *flags, stdin=stdin)
-
-
-def python_driver(module, python=sys.executable):
-    return partial(output_of, python, "-m", f"node.drivers.{module}")
-
-
-DRIVERS = {
-    "kafka-python-3": python_driver("with_kafka_python"),
-    "kafka-python-2.0.2": python_driver("with_kafka_python", DEPS / "venv-old/bin/python"),
-    "aiokafka": python_driver("with_aiokafka"),
-    "confluent-kafka": python_driver("with_confluent_kafka"),
-    "kcat": kcat,
-}
-
-
-@pytest.fixture(params=[*DRIVERS, "java"])
+@pytest.fixture(params=LIBRARIES)
 def driver(request):
-    if request.param == "java":
-        return partial(request.getfixturevalue("tools").run, "RecordDriver")
-    return DRIVERS[request.param]
+    return driver_of(request.param, request)
 
 
 def orders(count):
@@ -59,19 +22,6 @@ def orders(count):
     for number in range(count):
         order = json.dumps({"number": number, "note": "señal ✓ " * 30}, ensure_ascii=False)
         yield f"customer-{number % 7}", None if number % 10 == 9 else order
-
-
-def produce(driver, node, topic, records, acks=-1, codec=Codec.NONE):
-    lines = "".join(f"{key}\t{value or ''}\n" for key, value in records)
-    driver("produce", node.address, topic, acks, codec.name.lower(), *HEADERS, stdin=lines)
-
-
-def consume(driver, node, topic, count):
-    lines = driver("consume", node.address, topic, f"{topic}-readers", count).splitlines()
-    records = [json.loads(line) for line in lines]
-    for record in records:
-        assert record["headers"] == [part for header in HEADERS for part in header.split("=")]
-    return [(record["key"], record["payload"]) for record in records]
 
 
 def by_key(records):

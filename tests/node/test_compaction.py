@@ -13,7 +13,7 @@ from harness.cluster import stored_batches, stored_bytes
 from harness.committed import read_committed, table_of
 from harness.fixtures import Nodes
 from harness.wait import PATIENCE, wait_for, wait_until_equal
-from node.test_clients import DRIVERS, consume, produce
+from node.libraries import DRIVERS, LIBRARIES, consume, driver_of, produce
 
 BRISK = {"log.cleaner.backoff.ms": 20, "log.retention.check.interval.ms": 50}
 # The maximum lag closes the active segment, so everything that is written gets compacted.
@@ -61,11 +61,8 @@ def test_each_key_keeps_its_last_record_in_the_codec_it_came_in(node, client, na
     assert offsets == [0, 2, 5, 6, 7, 8]
 
 
-@pytest.mark.parametrize("library", [*DRIVERS, "java"])
+@pytest.mark.parametrize("library", LIBRARIES)
 def test_every_client_reads_across_what_was_removed(request, node, client, name, library):
-    def java(*args, **options):
-        return request.getfixturevalue("tools").run("RecordDriver", *args, **options)
-
     client.create_topic(name, configs={**EAGER, "segment.bytes": 1024})
     for number, codec in enumerate(Codec):
         records = [("gone", "0"), (f"kept-{number}", "señal " * 300), ("gone", "1")]
@@ -73,7 +70,7 @@ def test_every_client_reads_across_what_was_removed(request, node, client, name,
         produce(DRIVERS["kcat"], node, name, [("gone", "2" * 2000)] * 2)
     wait_until_equal("the number of records", lambda: len(client.read_all(name)), 6)
 
-    read = consume(DRIVERS.get(library, java), node, name, 6)
+    read = consume(driver_of(library, request), node, name, 6)
 
     assert [key for key, _ in read] == [*(f"kept-{number}" for number in range(5)), "gone"]
 

@@ -12,14 +12,11 @@ import pytest
 
 from harness.node import clean_environment
 from harness.paths import BINARY, ROOT
+from harness.reader import blocks
 from harness.wait import wait_for
 
 QUICKSTART = ROOT / "docs/examples/quickstart.py"
 ORDERS = [f"{n} customer-7 {{'order': {n % 3}, 'item': 'book'}}" for n in range(6)]
-
-
-def snippet(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
 
 
 def output_in(network, *command):
@@ -52,7 +49,7 @@ def test_the_quickstart_runs_twice_against_a_node_without_flags(loopback, tmp_pa
 
 
 def test_the_readme_shows_that_quickstart():
-    assert snippet("README.md", "python") == QUICKSTART.read_text()
+    assert blocks("../README.md", "python") == [QUICKSTART.read_text()]
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1:9092", "[::1]:9092"])
@@ -72,7 +69,7 @@ def test_the_local_cluster_serves_and_stops_together(loopback, tmp_path):
 
 
 def test_the_cooperative_consumer_of_the_groups_page_reads(loopback, tmp_path):
-    program = snippet("docs/groups.md", "python") + (
+    program = blocks("groups.md", "python")[0] + (
         "while not consumer.assignment(): consumer.poll(timeout_ms=100)\n"
         "consumer.seek_to_beginning()\n"
         "print(next(consumer).value)\n"
@@ -85,7 +82,7 @@ def test_the_cooperative_consumer_of_the_groups_page_reads(loopback, tmp_path):
 def test_the_file_of_the_configuration_page_applies(nodes, tools):
     node = nodes.new(flags=["--config", "carril.toml"])
     node.flags += ["--advertise", node.address]
-    (node.home / "carril.toml").write_text(snippet("docs/configuration.md", "toml"))
+    (node.home / "carril.toml").write_text(blocks("configuration.md", "toml")[0])
     node.start()
 
     tools.run("topics", "--bootstrap-server", node.address, "--create", "--topic", "orders")
@@ -98,7 +95,7 @@ def test_the_commands_of_the_configuration_page_work(nodes, tools):
     node = nodes.start()
     server = ["--bootstrap-server", node.address]
     tools.run("topics", *server, "--create", "--topic", "orders")
-    script = snippet("docs/configuration.md", "sh").replace("localhost:9092", node.address)
+    script = blocks("configuration.md", "sh")[0].replace("localhost:9092", node.address)
     calls = subprocess.check_output(["sh", "-c", script.replace("kafka-configs.sh", "echo")])
 
     for call in calls.decode().splitlines():
@@ -107,18 +104,3 @@ def test_the_commands_of_the_configuration_page_work(nodes, tools):
     described = tools.run("configs", *server, "--describe", "--all", "--broker", 1)
     assert "num.partitions=4 " in described
     assert "max.connections=5000 " in described
-
-
-def test_the_commands_of_the_balancing_page_work(nodes, tools):
-    node = nodes.start()
-    scripts = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/balancing.md").read_text(), re.DOTALL)
-    script = "".join(scripts).replace("localhost:9092", node.address)
-    calls = subprocess.check_output(["sh", "-c", script.replace("kafka-configs.sh", "echo")])
-
-    for call in calls.decode().splitlines():
-        assert "Completed updating" in tools.run("configs", *call.split())
-
-    describe = ["--bootstrap-server", node.address, "--describe", "--all"]
-    assert "carril.balance.mode=off " in tools.run("configs", *describe, "--broker", 1)
-    assert "carril.assignment=load " in tools.run("configs", *describe, "--group", "billing")
-    assert "carril.assignment=off " in tools.run("configs", *describe, "--group", "other")

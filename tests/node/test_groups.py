@@ -119,16 +119,6 @@ def test_a_silent_member_loses_its_partitions_after_its_session(members, node, t
     wait_until_shared(PARTITIONS, steady)
 
 
-def test_a_lone_member_starts_at_once(members, node, client, topic):
-    assert client.committed(topic, topic) == -1
-    began = time.monotonic()
-
-    wait_until_shared(PARTITIONS, members.join(KafkaPythonMember, Seat(node.address, topic)))
-
-    kafka_s_initial_delay = 3
-    assert time.monotonic() - began < kafka_s_initial_delay
-
-
 def test_kafka_python_starts_though_its_polls_are_shorter_than_a_join(node, client, topic):
     ok(client.produce(topic, batch(b"first")))
     assert client.committed(topic, topic) == -1

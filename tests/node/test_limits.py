@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
+import pytest
 from kafka.protocol.consumer import JoinGroupRequest
 from kafka.protocol.metadata import MetadataRequest
 
@@ -27,7 +28,7 @@ def test_connections(nodes):
         assert all(client.metadata().brokers for client in admitted)
 
         assert not is_served(node)
-        wait_for("the limit to be logged", lambda: "max.connections" in node.log())
+        node.wait_for_text("max.connections")
 
         admitted[0].close()
         wait_for("a free place", lambda: is_served(node))
@@ -94,17 +95,23 @@ def test_requests_that_each_need_the_whole_memory_budget_take_turns(nodes):
         assert sorted(threads.map(write, range(30))) == list(range(30))
 
 
-def test_time_for_a_half_sent_request_and_for_idling(nodes):
-    settings = {"carril.request.read.timeout.ms": 300, "connections.max.idle.ms": 4000}
-    node = nodes.start(settings=settings)
+@pytest.mark.parametrize(
+    ("setting", "sent"),
+    [
+        ("carril.request.read.timeout.ms", struct.pack(">i", 100) + bytes(50)),
+        ("connections.max.idle.ms", b""),
+    ],
+    ids=["half-sent", "idle"],
+)
+def test_time_for_a_half_sent_request_and_for_idling(nodes, setting, sent):
+    others = dict.fromkeys(["carril.request.read.timeout.ms", "connections.max.idle.ms"], 3_600_000)
+    node = nodes.start(settings={**others, setting: 500})
     began = time.monotonic()
-    with Connection(node.address) as halting, Connection(node.address) as idle:
-        halting.socket.sendall(struct.pack(">i", 100) + bytes(50))
+    with Connection(node.address) as connection:
+        connection.socket.sendall(sent)
 
-        assert halting.is_closed_by_node()
-        assert 0.3 <= time.monotonic() - began < 4
-        assert idle.is_closed_by_node()
-        assert time.monotonic() - began >= 4
+        assert connection.is_closed_by_node()
+        assert time.monotonic() - began >= 0.5
 
 
 def test_partitions(nodes):

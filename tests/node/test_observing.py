@@ -6,7 +6,7 @@ from kafka.protocol.consumer import JoinGroupRequest
 
 from harness.batch import batch
 from harness.client import Client, ok
-from harness.wait import wait_for, wait_until_equal
+from harness.wait import wait_until_equal
 from harness.wire import frame, request_header
 from node.members import ConfluentMember, Members, Seat, wait_until_shared
 
@@ -89,7 +89,7 @@ def speak_hostile_text(node):
         client.try_create_topic(HOSTILE)
         client.socket.sendall(frame(request_header(3, 1, HOSTILE.encode())))
         assert client.is_closed_by_node()
-    wait_for("the text to be logged", lambda: "carril_forged" in node.log())
+    node.wait_for_text("carril_forged")
 
 
 def test_a_client_s_text_stays_a_label_value(nodes):
@@ -116,7 +116,7 @@ def test_every_line_of_a_json_log_is_one_event(nodes):
 def test_a_client_s_text_forges_no_line_of_a_text_log(nodes):
     node = nodes.new(flags=["--log-level", "debug", "--log-format", "text"])
     node.launch()
-    wait_for("the node", lambda: "INFO ready" in node.log())
+    node.wait_for_text("INFO ready")
     speak_hostile_text(node)
     node.stop()
 

@@ -9,6 +9,7 @@ import pytest
 
 from harness.client import Client
 from harness.paths import ROOT
+from harness.reader import blocks
 from harness.wait import wait_until_equal
 from node.transactor import V1, Transactor, committed_values, stable_offset
 
@@ -77,8 +78,7 @@ def test_a_timeout_above_the_maximum_is_refused_with_its_cause(play):
 
 
 def test_the_example_in_the_manual_runs(nodes):
-    address, page = nodes.start().address, (ROOT / "docs/transactions.md").read_text()
-    example = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    address, (example,) = nodes.start().address, blocks("transactions.md", "python")
     command = [sys.executable, "-c", example.replace("localhost:9092", address)]
     subprocess.check_call(command, timeout=90)
     with Client(address) as client:

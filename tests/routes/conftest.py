@@ -7,22 +7,16 @@ from harness.fixtures import Nodes
 from harness.routes import Route
 
 
-def one_node(nodes):
-    cluster = Cluster(nodes)
-    cluster.add(1).start()
-    return cluster
-
-
 @pytest.fixture(scope="session")
 def shared(tmp_path_factory):
     """One node, for tests that neither stop nor reconfigure it."""
     with closing(Nodes(tmp_path_factory.mktemp("shared"))) as made:
-        yield one_node(made)
+        yield Cluster(made).alone()
 
 
 @pytest.fixture
 def lone(nodes):
-    return one_node(nodes)
+    return Cluster(nodes).alone()
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """A key that no consumer can keep up with gets a route command, which works as it is printed."""
 
-import json
 import shlex
 
 from balance.consumers.group import KINDS, Group
@@ -12,8 +11,7 @@ MEMBERS = {"auto.commit.interval.ms": 250, "max.poll.records": 20, "heartbeat.in
 
 def test_the_balancer_and_carril_hot_print_the_route_and_then_the_move(nodes, request):
     def commands():
-        advice = json.loads(cluster.command("hot", "--json").out)["advice"]
-        return [each["command"] for each in advice]
+        return [each["command"] for each in cluster.ask("hot")["advice"]]
 
     cluster, kind = Cluster(nodes, NODE), KINDS["confluent-kafka"]
     with Group(cluster.add(1).start(), total_rate=240) as group:
@@ -24,9 +22,7 @@ def test_the_balancer_and_carril_hot_print_the_route_and_then_the_move(nodes, re
         (create,) = group.wait("advice", commands)
         group.wait("it in text", lambda: "carril route create" in cluster.command("hot").out)
         group.wait("it in the history", lambda: "carril route create" in str(group.history()))
-        outcome = cluster.command(*shlex.split(create)[1:], "--json")
-        assert outcome.status == 0, outcome
-        route = json.loads(outcome.out)
+        route = cluster.ask(*shlex.split(create)[1:])
         assert (route["source"], route["mode"]) == ("orders", "spread")
         assert route["hot_rate"] <= 40
 

@@ -125,7 +125,7 @@ def test_a_route_that_would_skip_records_pauses_until_the_gap_is_accepted(route)
     pause = route.wait_paused()
     assert (pause["cause"], "offsets 10 to 29" in pause["reason"]) == ("gap", True)
     assert "paused: gap" in route.cluster.command("route", "list").out
-    wait_for("a log line", lambda: "offsets 10 to 29" in route.cluster[1].log())
+    route.cluster[1].wait_for_text("offsets 10 to 29")
     assert "--skip-gap" in route.refusal("resume")
     assert len(route.copies()) == 10
 

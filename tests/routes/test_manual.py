@@ -2,21 +2,15 @@
 
 import json
 import os
-import re
 import subprocess
 
 from harness.client import ok
 from harness.node import clean_environment
-from harness.paths import BINARY, ROOT
+from harness.paths import BINARY
+from harness.reader import blocks
 from harness.routes import PATIENCE, Route
 from harness.stream import streaming
 from harness.wait import wait_for
-
-PAGE = (ROOT / "docs/routes.md").read_text()
-
-
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
 
 
 def shape(value):
@@ -33,8 +27,8 @@ def test_the_guide_takes_a_group_from_a_hot_topic_to_a_spread_one(lone, tmp_path
         return subprocess.check_output(["sh", "-ec", script], env=env, text=True, timeout=PATIENCE)
 
     (tmp_path / "carril").symlink_to(BINARY)
-    create, move, finish = blocks("sh")
-    moved, described = (shape(json.loads(block)) for block in blocks("json"))
+    create, move, finish = blocks("routes.md")
+    moved, described = (shape(json.loads(block)) for block in blocks("routes.md", "json"))
     lone.create_topic("orders")
     route = Route(lone, "orders-spread")
 

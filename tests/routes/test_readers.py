@@ -1,17 +1,16 @@
 """A route's batches carry its marks where a producer's carry their id. No client may mind."""
 
 import json
-from functools import partial
 
 import pytest
 
-from node.test_clients import DRIVERS
+from node.libraries import LIBRARIES, driver_of
 from routes.writing import orders, write
 
 
-@pytest.mark.parametrize("library", [*DRIVERS, "java"])
+@pytest.mark.parametrize("library", LIBRARIES)
 def test_every_client_reads_a_target(request, route, library):
-    driver = DRIVERS.get(library) or partial(request.getfixturevalue("tools").run, "RecordDriver")
+    driver = driver_of(library, request)
     route.create("fanout", lanes=3)
     for partition in range(3):
         write(route, [{**order, "partition": partition} for order in orders(range(20))])

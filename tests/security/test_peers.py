@@ -12,7 +12,7 @@ from harness.wait import PATIENCE, wait_for
 
 OLD, NEW = "the old secret of this cluster", "the new secret of this cluster"
 SECRET, OPTIONAL = "carril.peer.secret", "carril.peer.optional"
-REFUSED, UNREACHED = "refused a peer connection", "cannot reach peer"
+REFUSED = "refused a peer connection"
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +48,7 @@ def check_refused(cluster, settings, told, logged):
     cluster.add(2, settings)
     stranger = cluster.point(2, [1])
     stranger.launch()
-    wait_for(f"the caller to say {told!r}", lambda: told in stranger.log())
+    stranger.wait_for_text(told)
     wait_error(cluster[1], REFUSED, logged)
     stranger.kill()
     with cluster.admin(1) as admin:

@@ -40,10 +40,6 @@ def is_served(login, context=None):
     return False
 
 
-def wait_logged(node, text):
-    wait_for(f"a log line with {text!r}", lambda: text in node.log())
-
-
 def put(source, target):
     shutil.copy(source, target.with_suffix(".new"))
     target.with_suffix(".new").replace(target)
@@ -132,7 +128,7 @@ def test_new_files_are_taken_up_and_bad_ones_are_not(nodes):
     expired = authority.issue("/CN=expired", days=(-2, -1))
     put(expired.key, first.key)
     put(expired.cert, first.cert)
-    wait_logged(node, "the new certificate expired on")
+    node.wait_for_text("the new certificate expired on")
     assert served_name(login) == "second"
 
     complaints = node.log().count(KEPT)
@@ -195,16 +191,16 @@ def test_each_failed_handshake_is_logged_with_its_cause(strict, tmp_path):
         (login.but(ca=other.cert), "does not trust the authority"),
     ]:
         assert not is_served(client)
-        wait_logged(strict.node, cause)
+        strict.node.wait_for_text(cause)
 
     older = login.context()
     older.maximum_version = ssl.TLSVersion.TLSv1_2
     assert not is_served(login, older)
-    wait_logged(strict.node, "no TLS version or cipher in common")
+    strict.node.wait_for_text("no TLS version or cipher in common")
 
     with socket.create_connection((strict.node.host, strict.node.port), PATIENCE) as plain:
         plain.sendall(b"\0\0\0\x0a\0\x12\0\0\0\0\0\1\xff\xff")
-        wait_logged(strict.node, "plaintext")
+        strict.node.wait_for_text("plaintext")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from harness.paths import ROOT
+from harness.paths import ROOT, printed_path
+from harness.reader import blocks
 from harness.wait import wait_for
 
 EXAMPLES = ROOT / "docs/examples"
@@ -63,13 +64,12 @@ class Program:
 
 def printed_on_page(example: str) -> list[str]:
     """The output that an example's page shows."""
-    page = (EXAMPLES / example / "README.md").read_text()
-    return page.split("```text\n")[1].split("```")[0].splitlines()
+    return blocks(f"examples/{example}/README.md", "text")[0].splitlines()
 
 
 def java_environment(scratch: Path) -> dict[str, str]:
     """For a quick start. RocksDB unpacks its library, which a killed JVM leaves behind."""
-    home = subprocess.check_output([ROOT / "tests/kafka/java-home.sh"], text=True).strip()
+    home = str(printed_path("kafka/java-home.sh"))
     flags = f"-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xmx512m -Djava.io.tmpdir={scratch}"
     # A retry after each lost connection would bury what matters.
     for chatty in ("NetworkClient", "producer.internals.Sender"):

@@ -11,9 +11,8 @@ from typing import Any
 from confluent_kafka import admin
 from kafka.protocol.sasl import SaslAuthenticateRequest, SaslHandshakeRequest
 
-from harness.node import Node
 from harness.security import Login
-from harness.wait import PATIENCE, wait_for
+from harness.wait import PATIENCE
 from harness.wire import Connection
 
 SCRAM = ("SCRAM-SHA-256", "SCRAM-SHA-512")
@@ -54,10 +53,6 @@ def salt_of(address: str, mechanism: str, user: str) -> tuple[bytes, int]:
     """With the number of iterations."""
     with _begin(address, mechanism) as connection:
         return _salt(_send(connection, f"n,,n={user},r=nonce").auth_bytes.decode())
-
-
-def wait_for_line(node: Node, text: str) -> None:
-    wait_for(f"the log to say {text!r}", lambda: text in node.log())
 
 
 def store_passwords(login: Login, passwords: dict[str, str], iterations: int = 4096) -> None:

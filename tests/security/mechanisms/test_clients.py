@@ -13,7 +13,7 @@ from harness.client import Client
 from harness.paths import DEPS, ROOT
 from harness.security import Login, Secured
 from harness.wait import PATIENCE
-from security.mechanisms.bare import SCRAM, wait_for_line
+from security.mechanisms.bare import SCRAM
 from security.mechanisms.trips import SECONDS, Trip, outcomes
 
 MECHANISMS = ["PLAIN", *SCRAM, "OAUTHBEARER"]
@@ -133,7 +133,7 @@ def test_kcats_unsigned_token_is_refused(secured):
             assert any("invalid_token" in line for line in kcat.stderr)
         finally:
             kcat.kill()
-    wait_for_line(secured.node, "the algorithm 'none' is not accepted")
+    secured.node.wait_for_text("the algorithm 'none' is not accepted")
 
 
 def test_java_authenticates_anew_and_loses_no_record(nodes, every_mechanism, keys, drive):

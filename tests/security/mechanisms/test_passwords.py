@@ -17,7 +17,6 @@ from security.mechanisms.bare import (
     log_in,
     salt_of,
     store_passwords,
-    wait_for_line,
 )
 
 
@@ -28,9 +27,9 @@ def test_only_the_log_tells_a_wrong_password_from_an_unknown_user(secured, passw
     endings = {log_in(address, mechanism, user, "guessed") for user in ("bob", ADMIN, stranger)}
 
     assert [ending.code for ending in endings] == [REFUSED]
-    wait_for_line(secured.node, f"unknown user '{stranger}'")
-    wait_for_line(secured.node, "wrong password for user 'bob'")
-    wait_for_line(secured.node, f"wrong password for user '{ADMIN}'")
+    secured.node.wait_for_text(f"unknown user '{stranger}'")
+    secured.node.wait_for_text("wrong password for user 'bob'")
+    secured.node.wait_for_text(f"wrong password for user '{ADMIN}'")
     for secret in ("guessed", ADMIN_PASSWORD, *passwords.values()):
         assert secret not in secured.node.log()
 

@@ -8,7 +8,6 @@ from kafka.protocol.sasl import SaslAuthenticateRequest, SaslHandshakeRequest
 from harness.client import Client, ok
 from harness.security import Secured
 from harness.wait import wait_for
-from security.mechanisms.bare import wait_for_line
 
 
 def show(client, token):
@@ -29,7 +28,7 @@ def test_a_session_ends_with_its_token_or_at_the_limit_if_sooner(nodes, every_me
         time.sleep(lifetime / 1000)
         client.send(MetadataRequest[9](topics=None))
         assert client.is_closed_by_node()
-    wait_for_line(node, "after its SASL session had expired")
+    node.wait_for_text("after its SASL session had expired")
 
 
 def test_a_refusal_is_logged_though_the_client_leaves_without_acknowledging_it(secured, keys):

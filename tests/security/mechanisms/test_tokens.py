@@ -7,7 +7,7 @@ import pytest
 
 from harness.security import Authority, Secured
 from harness.wait import wait_until_equal
-from security.mechanisms.bare import ADMITTED_AT_ONCE, REFUSED, Ending, show_token, wait_for_line
+from security.mechanisms.bare import ADMITTED_AT_ONCE, REFUSED, Ending, show_token
 from security.mechanisms.issuer import Key, key_set, publish, serving, trusting
 
 INVALID = Ending(2, REFUSED, '{"status":"invalid_token"}')
@@ -49,7 +49,7 @@ def test_the_log_names_what_is_wrong_with_a_token_and_the_client_learns_nothing(
 
     for cause, token in tokens.items():
         assert show_token(secured.node.address_of("SASL_PLAINTEXT"), token) == INVALID, cause
-        wait_for_line(secured.node, cause)
+        secured.node.wait_for_text(cause)
         assert token.split(".")[-1] not in secured.node.log()
 
 
@@ -57,13 +57,13 @@ def test_keys_in_a_file_are_replaced_without_a_restart(nodes, tmp_path):
     old, new, file = Key(tmp_path, "old"), Key(tmp_path, "new"), tmp_path / "keys.json"
     node = start(nodes, file.as_uri(), {"sasl.oauthbearer.jwks.endpoint.refresh.ms": 100})
     assert show_token(node.address, old.token()) == NO_VERDICT
-    wait_for_line(node, "no signing keys have been loaded: No such file")
+    node.wait_for_text("no signing keys have been loaded: No such file")
 
     publish(file, key_set(old))
     assert show_token(node.address, old.token()) == ADMITTED_AT_ONCE
 
     publish(file, b"half a docum")
-    wait_for_line(node, "the old keys stay")
+    node.wait_for_text("the old keys stay")
     assert show_token(node.address, old.token()) == ADMITTED_AT_ONCE
 
     publish(file, key_set(new).decode().encode("utf-8-sig"))
@@ -94,11 +94,11 @@ def test_a_failing_server_takes_no_key_away(nodes, tmp_path):
         node = start(nodes, site.url, {"sasl.oauthbearer.jwks.endpoint.refresh.ms": 100})
         assert show_token(node.address, old.token()) == ADMITTED_AT_ONCE
         site.status = 503
-        wait_for_line(node, "the server answered 503")
+        node.wait_for_text("the server answered 503")
         site.document, site.status = b" " * (1 << 20) + key_set(new), 200
-        wait_for_line(node, "larger than 1 MiB")
+        node.wait_for_text("larger than 1 MiB")
 
-    wait_for_line(node, "Connection refused")
+    node.wait_for_text("Connection refused")
     assert show_token(node.address, old.token()) == ADMITTED_AT_ONCE
     assert show_token(node.address, new.token()) == NO_VERDICT
 
