@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use carril_metadata::settings::{ResourceKind, apply_edits, check_overrides};
+use carril_metadata::settings::{ResourceKind, TopicSettings, apply_edits, check_overrides};
 use carril_metadata::{Overrides, Record, Resource, Topic};
 use carril_wire::{ErrorCode, Refusal};
 
@@ -34,9 +34,22 @@ impl Draft<'_> {
         if self.topic_of(resource).is_some_and(|it| internal_topic(image, &it.name).is_some()) {
             keep_compacted(&mut overrides)?;
         }
+        // A topic that is at odds already, by the cluster's defaults, can still be changed.
+        if self.topic_of(resource).is_some() && self.check_compaction_lags(current).is_ok() {
+            self.check_compaction_lags(&overrides)?;
+        }
         self.check_routes_allow(resource, &overrides)?;
         if !call.validate_only && overrides != *current {
             self.record_overrides(resource, overrides);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check_compaction_lags(&self, overrides: &Overrides) -> Result<(), Refusal> {
+        let topic = TopicSettings::resolve(self.startup, &self.image, overrides);
+        if topic.max_compaction_lag.is_some_and(|max| max < topic.min_compaction_lag) {
+            let message = "max.compaction.lag.ms cannot be less than min.compaction.lag.ms.";
+            return Err(Refusal::new(ErrorCode::InvalidConfig, message));
         }
         Ok(())
     }

@@ -21,6 +21,7 @@ impl Draft<'_> {
             call.overrides.extend(internal.overrides());
             Layout::of_internal(&self.image, &settings, &internal)?
         } else {
+            self.check_compaction_lags(&call.overrides)?;
             let layout = Layout::requested(&self.image, &settings, &call)?;
             check_capacity(&self.image, &settings, layout.count)?;
             layout

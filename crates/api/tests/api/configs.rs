@@ -129,7 +129,7 @@ fn describe(resources: &[(i8, &str)]) -> DescribeConfigsRequest {
     DescribeConfigsRequest::default().with_resources(resources.iter().map(resource).collect())
 }
 
-fn edit(kind: i8, name: &str, setting: &str, operation: i8) -> IncrementalAlterConfigsRequest {
+pub fn edit(kind: i8, name: &str, setting: &str, operation: i8) -> IncrementalAlterConfigsRequest {
     use incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
     let config =
         AlterableConfig::default().with_name(text(setting)).with_config_operation(operation);

@@ -19,6 +19,8 @@ crate::scenarios! {
     consumer_groups_are_described_and_listed_as_such,
     offsets_need_the_member_s_epoch,
     a_group_s_own_interval_is_handed_out,
+    a_member_that_goes_on_after_leaving_is_sent_to_join_again,
+    a_revocation_waits_for_a_burst_of_subscriptions_to_end,
 }
 
 fn a_consumer_joins_is_assigned_and_leaves(client: &mut Client) {
@@ -103,6 +105,28 @@ fn a_group_s_own_interval_is_handed_out(client: &mut Client) {
     });
 }
 
+fn a_member_that_goes_on_after_leaving_is_sent_to_join_again(client: &mut Client) {
+    await_coordinators(client);
+    let topic = Topic::create(client, "rejoined", 1);
+    client.ask(&join("hasty", &topic));
+    client.ask(&beat("hasty", -1));
+    let partial = beat("hasty", 0).with_subscribed_topic_names(Some(vec![topic.name.clone()]));
+    assert_eq!(error(client.ask(&partial).error_code), Some(UnknownMemberId));
+    let lacking = join("hasty", &topic).with_topic_partitions(None);
+    assert_eq!(error(client.ask(&lacking).error_code), Some(InvalidRequest));
+    assert_eq!(client.ask(&join("hasty", &topic)).assignment.unwrap().topic_partitions.len(), 1);
+}
+
+fn a_revocation_waits_for_a_burst_of_subscriptions_to_end(client: &mut Client) {
+    await_coordinators(client);
+    let topic = Topic::create(client, "dropped", 1);
+    let epoch = client.ask(&join("fickle", &topic)).member_epoch;
+    let change = beat("fickle", epoch).with_subscribed_topic_names(Some(vec![text("another")]));
+    let asked = std::time::Instant::now();
+    assert_eq!(client.ask(&change).assignment.unwrap().topic_partitions, []);
+    assert!(asked.elapsed().as_millis() >= 25);
+}
+
 #[test]
 fn the_node_s_settings_reach_its_groups() {
     let node = Node::start(&[
@@ -124,12 +148,12 @@ fn the_node_s_settings_reach_its_groups() {
 }
 
 /// From member `a`.
-fn beat(group: &str, epoch: i32) -> ConsumerGroupHeartbeatRequest {
+pub fn beat(group: &str, epoch: i32) -> ConsumerGroupHeartbeatRequest {
     let request = ConsumerGroupHeartbeatRequest::default().with_group_id(text(group));
     request.with_member_id(text("a")).with_member_epoch(epoch)
 }
 
-fn join(group: &str, topic: &Topic) -> ConsumerGroupHeartbeatRequest {
+pub fn join(group: &str, topic: &Topic) -> ConsumerGroupHeartbeatRequest {
     beat(group, 0)
         .with_rebalance_timeout_ms(60_000)
         .with_subscribed_topic_names(Some(vec![topic.name.clone()]))

@@ -128,7 +128,8 @@ fn offsets_and_empty_groups_can_be_deleted(client: &mut Client) {
 #[test]
 fn a_node_that_is_not_the_coordinator_says_so_at_every_version() {
     let node = Node::start(&[]);
-    let (client, topic) = (&mut node.client(), Topic::missing());
+    let client = &mut node.client();
+    let topic = Topic::create(client, "t", 2);
     for version in versions::<OffsetFetchRequest>() {
         assert_eq!(positions(client, version, "g", &topic)[0].0, Some(NotCoordinator));
         assert_eq!(
@@ -200,7 +201,7 @@ pub fn join_request(group: &str) -> JoinGroupRequest {
         .with_protocols(vec![protocol.with_metadata(Bytes::from_static(b"subscription"))])
 }
 
-fn join(client: &mut Client, version: i16, group: &str) -> StrBytes {
+pub fn join(client: &mut Client, version: i16, group: &str) -> StrBytes {
     let mut reply = client.call(version, &join_request(group));
     if version >= 4 {
         assert_eq!(error(reply.error_code), Some(MemberIdRequired));
@@ -214,12 +215,14 @@ fn join(client: &mut Client, version: i16, group: &str) -> StrBytes {
     reply.member_id
 }
 
-fn sync(group: &str, member: &StrBytes) -> SyncGroupRequest {
+pub fn sync(group: &str, member: &StrBytes) -> SyncGroupRequest {
     let assignment = SyncGroupRequestAssignment::default().with_member_id(member.clone());
     let request =
         SyncGroupRequest::default().with_group_id(text(group)).with_member_id(member.clone());
     request
         .with_generation_id(1)
+        .with_protocol_type(Some(text("test")))
+        .with_protocol_name(Some(text("range")))
         .with_assignments(vec![assignment.with_assignment(Bytes::from_static(b"all"))])
 }
 

@@ -10,6 +10,7 @@ mod consumers;
 mod coverage;
 mod fetch;
 mod groups;
+mod like_kafka;
 mod listening;
 mod manual;
 mod memory;

@@ -50,7 +50,7 @@ pub struct Description {
     pub members: Vec<MemberDescription>,
 }
 
-/// A member, whose metadata and assignment are empty unless the group is stable.
+/// A member, with its latest assignment. Its metadata is empty unless the group is stable.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MemberDescription {
     pub member: Identity,

@@ -71,6 +71,7 @@ pub struct ConsumerDescription {
     pub topics: BTreeSet<String>,
     /// Empty for none.
     pub pattern: String,
+    /// With those that it has yet to give up.
     pub assigned: Vec<TopicShare>,
     pub target: Vec<TopicShare>,
     /// The protocol that it speaks, which in a migration need not be its group's.

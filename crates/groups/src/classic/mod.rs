@@ -226,7 +226,7 @@ impl Classic {
             } else {
                 Default::default()
             },
-            assignment: if stable { member.assignment.clone() } else { Default::default() },
+            assignment: member.assignment.clone(),
         };
         Description {
             state: self.state(),

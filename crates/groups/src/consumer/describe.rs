@@ -1,5 +1,7 @@
 //! ConsumerGroupDescribe: what each member holds and is meant to hold.
 
+use std::collections::BTreeSet;
+
 use carril_wire::PartitionId;
 
 use super::Consumers;
@@ -31,7 +33,7 @@ fn describe(id: &str, member: &Member, metadata: &dyn Metadata) -> ConsumerDescr
         epoch: holding.epoch,
         topics: profile.topics.clone(),
         pattern: profile.pattern.clone(),
-        assigned: shares(holding.assigned.keys(), metadata),
+        assigned: shares(holding.partitions().collect::<BTreeSet<_>>(), metadata),
         target: shares(&target.partitions, metadata),
         speaks: if member.is_classic() { GroupType::Classic } else { GroupType::Consumer },
     }

@@ -196,7 +196,7 @@ fn requests_for_an_unknown_group_get_kafkas_answers_and_create_nothing() {
 }
 
 #[test]
-fn only_a_stable_group_describes_its_assignments() {
+fn a_rebalancing_group_describes_its_last_assignments_and_no_protocol() {
     let mut stage = Stage::new();
     let member = stage.enter(newcomer());
     stage.call(member.sync()).unwrap();
@@ -208,7 +208,8 @@ fn only_a_stable_group_describes_its_assignments() {
     stage.send(newcomer());
     let moving = stage.describe().unwrap();
     assert_eq!((moving.state.name(), &*moving.protocol_name), ("PreparingRebalance", ""));
-    assert!(moving.members.iter().all(|m| m.assignment.is_empty() && m.metadata.is_empty()));
+    assert!(moving.members.iter().all(|m| m.metadata.is_empty()));
+    assert!(moving.members.iter().any(|m| m.assignment == member.member.member_id));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use carril_broker::VoterChange;
 use carril_wire::Refusal;
 use kafka_protocol::messages::{AddRaftVoterRequest, AddRaftVoterResponse};
 
-use super::{change_voters, voter};
+use super::{change_voters, check_cluster, voter};
 use crate::access::{Operation, Rule};
 use crate::apis::decisions::timeout;
 use crate::apis::fields::{code, message};
@@ -28,6 +28,7 @@ impl Handler for AddRaftVoterRequest {
 }
 
 async fn add(call: &Call, request: &AddRaftVoterRequest) -> Result<(), Refusal> {
+    check_cluster(call, request.cluster_id.as_ref())?;
     let change = VoterChange { add: Some(voter(request.voter_id)?), remove: None };
-    change_voters(call, request.cluster_id.as_ref(), change, timeout(request.timeout_ms)).await
+    change_voters(call, change, timeout(request.timeout_ms)).await
 }

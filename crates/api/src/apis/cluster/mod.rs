@@ -40,18 +40,17 @@ fn voter(id: i32) -> Result<NodeId, Refusal> {
     NodeId::from_wire(id).ok_or_else(|| invalid_request(format!("{id} is not a node's id.")))
 }
 
-async fn change_voters(
-    call: &Call,
-    cluster_id: Option<&StrBytes>,
-    change: VoterChange,
-    timeout: Duration,
-) -> Result<(), Refusal> {
+fn check_cluster(call: &Call, cluster_id: Option<&StrBytes>) -> Result<(), Refusal> {
     if let (Some(given), Some(own)) = (cluster_id, call.view().image.cluster_id())
         && given.as_str() != own.to_string()
     {
         let message = format!("The request is for another cluster than this one, {own}.");
         return Err(Refusal::new(ErrorCode::InconsistentClusterId, message));
     }
+    Ok(())
+}
+
+async fn change_voters(call: &Call, change: VoterChange, timeout: Duration) -> Result<(), Refusal> {
     let broker = call.broker().clone();
     let added = change.add.map(|id| format!("gave node {id} a vote"));
     let removed = change.remove.map(|id| format!("took the vote of node {id}"));

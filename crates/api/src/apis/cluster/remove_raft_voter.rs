@@ -4,7 +4,7 @@ use carril_broker::VoterChange;
 use carril_wire::Refusal;
 use kafka_protocol::messages::{RemoveRaftVoterRequest, RemoveRaftVoterResponse};
 
-use super::{change_voters, voter};
+use super::{change_voters, check_cluster, voter};
 use crate::access::{Operation, Rule};
 use crate::apis::decisions::DEFAULT_TIMEOUT;
 use crate::apis::fields::{code, message};
@@ -28,6 +28,7 @@ impl Handler for RemoveRaftVoterRequest {
 }
 
 async fn remove(call: &Call, request: &RemoveRaftVoterRequest) -> Result<(), Refusal> {
+    check_cluster(call, request.cluster_id.as_ref())?;
     let change = VoterChange { add: None, remove: Some(voter(request.voter_id)?) };
-    change_voters(call, request.cluster_id.as_ref(), change, DEFAULT_TIMEOUT).await
+    change_voters(call, change, DEFAULT_TIMEOUT).await
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use carril_controller::{ConfigResource, check_topic_name};
+use carril_controller::ConfigResource;
 use carril_metadata::settings::{
     Described, Synonym, describe_cluster_defaults, describe_group, describe_node, describe_topic,
 };
@@ -50,7 +50,6 @@ fn describe(call: &Call, asked: &DescribeConfigsResource) -> Result<Vec<Describe
     match resource(&access, Operation::DescribeConfigs, asked.resource_type, &asked.resource_name)?
     {
         ConfigResource::Topic(name) => {
-            check_topic_name(&name)?;
             Ok(describe_topic(startup, &view.image, &lookup::cleared_topic(view, &name)?.overrides))
         }
         ConfigResource::Group(id) => {

@@ -5,7 +5,7 @@ mod describe_configs;
 mod incremental_alter_configs;
 mod list_config_resources;
 
-use carril_controller::{AlterConfig, ConfigChange, ConfigResource};
+use carril_controller::{AlterConfig, ConfigChange, ConfigResource, check_topic_name};
 use carril_wire::{ErrorCode, NodeId, Refusal};
 use kafka_protocol::protocol::StrBytes;
 
@@ -40,21 +40,23 @@ fn resource(
     let guarded = match kind {
         TOPIC => Resource::Topic(name),
         GROUP => Resource::Group(name),
-        _ => Resource::Cluster,
+        BROKER => Resource::Cluster,
+        _ => {
+            return Err(invalid_request(format!(
+                "Only topics, groups and brokers have settings here, not resources of type {kind}."
+            )));
+        }
     };
     access.require(operation, guarded)?;
     match (kind, name) {
-        (TOPIC, name) => Ok(ConfigResource::Topic(name.to_owned())),
+        (TOPIC, name) => check_topic_name(name).map(|()| ConfigResource::Topic(name.to_owned())),
         (GROUP, "") => Err(invalid_request("A group needs a name to have settings.".to_owned())),
         (GROUP, id) => Ok(ConfigResource::Group(id.to_owned())),
-        (BROKER, "") => Ok(ConfigResource::Cluster),
-        (BROKER, id) => match id.parse().ok().and_then(NodeId::from_wire) {
+        (_, "") => Ok(ConfigResource::Cluster),
+        (_, id) => match id.parse().ok().and_then(NodeId::from_wire) {
             Some(id) => Ok(ConfigResource::Node(id)),
             None => Err(invalid_request(format!("A node's id is a number, not {id:?}."))),
         },
-        _ => Err(invalid_request(format!(
-            "Only topics, groups and brokers have settings here, not resources of type {kind}."
-        ))),
     }
 }
 

@@ -1,7 +1,10 @@
 //! ConsumerGroupHeartbeat: joins, stays in or leaves a group, and fetches the member's assignment.
 
+use std::time::Duration;
+
 use carril_groups::{ConsumerHeartbeat, Orders, PartitionSet, indexes_by_topic};
 use carril_wire::{ErrorCode, PartitionId, Refusal, TopicId};
+use futures_util::FutureExt;
 use kafka_protocol::messages::consumer_group_heartbeat_response::{Assignment, TopicPartitions};
 use kafka_protocol::messages::{
     ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse, consumer_group_heartbeat_request,
@@ -14,6 +17,9 @@ use crate::call::{Answer, Call, Handler};
 
 /// From this version on a member chooses its own id, so that a repeated join leaves no ghost.
 const OWN_ID_SINCE: i16 = 1;
+/// How long the new assignment after a change of subscription is held back. Programs change theirs
+/// in bursts, and librdkafka hangs for good if it unsubscribes in the midst of a revocation.
+const SETTLING: Duration = Duration::from_millis(25);
 
 impl Handler for ConsumerGroupHeartbeatRequest {
     const NAME: &str = "ConsumerGroupHeartbeat";
@@ -23,6 +29,10 @@ impl Handler for ConsumerGroupHeartbeatRequest {
 
     async fn serve(self, call: Call) -> Answer<Self> {
         Answer::Now(match beat(&self, &call).await {
+            Ok(orders) if resubscribes(&self) && orders.assignment.is_some() => {
+                let settled = tokio::time::sleep(SETTLING);
+                return Answer::Later(Box::pin(settled.map(|()| response(orders))));
+            }
             Ok(orders) => response(orders),
             refused => ConsumerGroupHeartbeatResponse::default()
                 .with_error_code(code(&refused))
@@ -46,6 +56,12 @@ async fn beat(request: &ConsumerGroupHeartbeatRequest, call: &Call) -> Result<Or
     if call.version >= OWN_ID_SINCE && request.member_id.trim().is_empty() {
         return Err(invalid_request("MemberId can't be empty."));
     }
+    // librdkafka sends this if it subscribes while it leaves. Kafka's INVALID_REQUEST is fatal to
+    // it; with this code it gives up its partitions and joins properly.
+    if request.member_epoch == 0 && is_partial(request) {
+        let cause = "A join needs RebalanceTimeoutMs and an empty TopicPartitions.";
+        return Err(Refusal::new(ErrorCode::UnknownMemberId, cause));
+    }
     let topics = request.subscribed_topic_names.as_ref();
     let heartbeat = ConsumerHeartbeat {
         group_id: request.group_id.to_string(),
@@ -60,6 +76,17 @@ async fn beat(request: &ConsumerGroupHeartbeatRequest, call: &Call) -> Result<Or
         owned: request.topic_partitions.as_deref().map(partitions),
     };
     call.broker().group(heartbeat).await
+}
+
+/// Whether it leaves out what a member sends only when that has changed.
+fn is_partial(request: &ConsumerGroupHeartbeatRequest) -> bool {
+    request.rebalance_timeout_ms == -1 && request.topic_partitions.is_none()
+}
+
+fn resubscribes(request: &ConsumerGroupHeartbeatRequest) -> bool {
+    let subscribes =
+        request.subscribed_topic_names.is_some() || request.subscribed_topic_regex.is_some();
+    subscribes && request.member_epoch > 0
 }
 
 fn partitions(topics: &[consumer_group_heartbeat_request::TopicPartitions]) -> PartitionSet {

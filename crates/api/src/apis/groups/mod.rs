@@ -23,6 +23,7 @@ use kafka_protocol::messages::TopicName;
 use kafka_protocol::protocol::StrBytes;
 
 use super::fields::{owned, text};
+use super::lookup;
 use super::walk::Walk;
 use crate::access::{Access, Operation, Resource};
 use crate::call::Call;
@@ -68,10 +69,26 @@ fn take_denied<P>(
     topics.extract_if(.., |name, _| is_denied(name)).collect()
 }
 
-/// The same for offsets to commit, with the refusal of each.
-fn refuse_unreadable<T>(access: &Access, offsets: &mut ByPartition<T>) -> ByPartition<Outcome> {
+/// Takes out the offsets that no member could commit, with the refusal of each. If none are left
+/// the coordinator is not asked, so such a request neither founds a group nor opens a transaction.
+fn screen<T>(access: &Access, offsets: &mut ByPartition<T>) -> ByPartition<Outcome> {
     let denied = take_denied(access, Operation::Read, offsets);
-    refuse_each(named_in(&denied), ErrorCode::TopicAuthorizationFailed)
+    let mut refused = refuse_each(named_in(&denied), ErrorCode::TopicAuthorizationFailed);
+    offsets.retain(|name, positions| {
+        let topic = lookup::cleared_topic(&access.view, name);
+        let missing = ErrorCode::UnknownTopicOrPartition;
+        let is_missing = |index| lookup::partition(topic, index).err() == Some(missing);
+        for (index, _) in positions.extract_if(.., |index, _| is_missing(*index)) {
+            refused.entry(name.clone()).or_default().insert(index, Err(missing));
+        }
+        !positions.is_empty()
+    });
+    refused
+}
+
+fn merge<T>(mut all: ByPartition<T>, more: ByPartition<T>) -> ByPartition<T> {
+    more.into_iter().for_each(|(name, each)| all.entry(name).or_default().extend(each));
+    all
 }
 
 fn walk<T>(values: ByPartition<T>) -> Walk<T> {

@@ -8,7 +8,7 @@ use kafka_protocol::messages::offset_commit_response::{
 };
 use kafka_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
 
-use super::{by_partition, identity, named_in, refuse_each, refuse_unreadable, walk};
+use super::{by_partition, identity, merge, named_in, refuse_each, screen, walk};
 use crate::access::{Operation, Resource, Rule};
 use crate::apis::fields::{code, millis, owned};
 use crate::call::{Answer, Call, Handler};
@@ -26,20 +26,16 @@ impl Handler for OffsetCommitRequest {
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let mut commit = commit(&self, call.version);
-        let denied = match call.client.shared.enforces_acls {
-            true => refuse_unreadable(&call.access(), &mut commit.offsets),
-            false => ByPartition::new(),
-        };
-        if commit.offsets.is_empty() && !denied.is_empty() {
-            return Answer::Now(response(denied));
+        let refused = screen(&call.access(), &mut commit.offsets);
+        if commit.offsets.is_empty() {
+            return Answer::Now(response(refused));
         }
         let named = named_in(&commit.offsets);
         let committed = call.broker().group(commit);
         Answer::Later(Box::pin(async move {
             let committed = committed.await;
-            let mut outcomes = committed.unwrap_or_else(|refusal| refuse_each(named, refusal.code));
-            outcomes.extend(denied);
-            response(outcomes)
+            let outcomes = committed.unwrap_or_else(|refusal| refuse_each(named, refusal.code));
+            response(merge(outcomes, refused))
         }))
     }
 

@@ -22,6 +22,10 @@ impl Handler for OffsetDeleteRequest {
     );
 
     async fn serve(self, call: Call) -> Answer<Self> {
+        if self.group_id.is_empty() {
+            let code = ErrorCode::InvalidGroupId.code();
+            return Answer::Now(OffsetDeleteResponse::default().with_error_code(code));
+        }
         let mut partitions = merged(self.topics.into_iter().map(|topic| {
             (topic.name, topic.partitions.into_iter().map(|each| each.partition_index))
         }));

@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use carril_groups::SyncGroup;
+use carril_wire::ErrorCode;
 use kafka_protocol::messages::sync_group_request::SyncGroupRequestAssignment;
 use kafka_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
 
@@ -9,6 +10,8 @@ use super::identity;
 use crate::access::{Operation, Resource, Rule};
 use crate::apis::fields::{owned, text};
 use crate::call::{Answer, Call, Handler};
+
+const PROTOCOL_SINCE: i16 = 5;
 
 impl Handler for SyncGroupRequest {
     const NAME: &str = "SyncGroup";
@@ -18,6 +21,12 @@ impl Handler for SyncGroupRequest {
     );
 
     async fn serve(self, call: Call) -> Answer<Self> {
+        if call.version >= PROTOCOL_SINCE
+            && (self.protocol_type.is_none() || self.protocol_name.is_none())
+        {
+            let code = ErrorCode::InconsistentGroupProtocol.code();
+            return Answer::Now(SyncGroupResponse::default().with_error_code(code));
+        }
         let sync = SyncGroup {
             group_id: self.group_id.to_string(),
             member: identity(&self.member_id, self.group_instance_id.as_ref()),

@@ -8,7 +8,7 @@ use kafka_protocol::messages::txn_offset_commit_response::{
 };
 use kafka_protocol::messages::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
 
-use super::{by_partition, identity, named_in, refuse_each, refuse_unreadable, walk};
+use super::{by_partition, identity, merge, named_in, refuse_each, screen, walk};
 use crate::access::{Access, Operation, Resource, Rule};
 use crate::apis::fields::{code, owned};
 use crate::apis::transactions::{dialect, older_code};
@@ -27,16 +27,16 @@ impl Handler for TxnOffsetCommitRequest {
 
     async fn serve(self, call: Call) -> Answer<Self> {
         let (mut commit, dialect) = (commit(&self), dialect(call.version, V2_SINCE));
-        let mut outcomes = refuse_unreadable(&call.access(), &mut commit.offsets);
-        if commit.offsets.is_empty() && !outcomes.is_empty() {
-            return Answer::Now(response(outcomes));
+        let screened = screen(&call.access(), &mut commit.offsets);
+        if commit.offsets.is_empty() {
+            return Answer::Now(response(screened));
         }
         let named = named_in(&commit.offsets);
         let (id, epoch) = (&self.transactional_id, self.producer_epoch);
         let stored = call.broker().commit_in_transaction(id, dialect, epoch, commit);
         let refused = |code| refuse_each(named, understood(code, call.version));
-        outcomes.extend(stored.await.unwrap_or_else(|refusal| refused(refusal.code)));
-        Answer::Now(response(outcomes))
+        let outcomes = stored.await.unwrap_or_else(|refusal| refused(refusal.code));
+        Answer::Now(response(merge(outcomes, screened)))
     }
 
     fn codes(response: &TxnOffsetCommitResponse) -> impl Iterator<Item = i16> {

@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use carril_broker::{Isolation, Located, Replica, Seek};
 use carril_wire::{ErrorCode, LeaderEpoch, Offset, Timestamp};
-use kafka_protocol::messages::list_offsets_request::ListOffsetsPartition;
 use kafka_protocol::messages::list_offsets_response::{
     ListOffsetsPartitionResponse, ListOffsetsTopicResponse,
 };
 use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
 
-use crate::access::{Operation, Rule};
+use crate::access::{Operation, Resource, Rule};
 use crate::apis::fields::{code, isolation};
 use crate::apis::lookup;
 use crate::apis::walk::{Walk, in_waves};
@@ -25,6 +24,7 @@ const MAX_TIMESTAMP: i64 = -3;
 const EARLIEST_LOCAL: i64 = -4;
 const LATEST_TIERED: i64 = -5;
 
+type Search = (Option<Seek>, Option<LeaderEpoch>, Arc<Replica>);
 type Outcome = Result<Option<Located>, ErrorCode>;
 
 impl Handler for ListOffsetsRequest {
@@ -38,9 +38,15 @@ impl Handler for ListOffsetsRequest {
             (topic.name, topic.partitions.into_iter().map(|each| (each.partition_index, each)))
         }));
         let searches = asked.refuse_repeats().map(
-            |name| lookup::topic(&access, Operation::Describe, name),
+            |name| {
+                let verdict = access.require(Operation::Describe, Resource::Topic(name));
+                verdict.map(|()| lookup::cleared_topic(&access.view, name))
+            },
             |topic, index, asked| {
-                Ok((asked?, lookup::replica(&access.view, *topic, index)?.clone()))
+                let (topic, asked) = ((*topic)?, asked?);
+                let seek = seek(asked.timestamp, version)?;
+                let epoch = LeaderEpoch::from_wire(asked.current_leader_epoch);
+                Ok((seek, epoch, lookup::replica(&access.view, topic, index)?.clone()))
             },
         );
         let found =
@@ -56,22 +62,21 @@ impl Handler for ListOffsetsRequest {
     }
 }
 
-async fn search(
-    asked: Result<(ListOffsetsPartition, Arc<Replica>), ErrorCode>,
-    isolation: Isolation,
-    version: i16,
-) -> Outcome {
-    let (asked, replica) = asked?;
-    let seek = match (asked.timestamp, version) {
-        (time @ 0.., _) => Seek::Time(Timestamp(time)),
-        (LATEST, _) => Seek::Latest,
-        (EARLIEST, _) | (EARLIEST_LOCAL, 8..) => Seek::Earliest,
-        (MAX_TIMESTAMP, 7..) => Seek::MaxTimestamp,
+/// `None` where there is nothing to find.
+fn seek(timestamp: i64, version: i16) -> Result<Option<Seek>, ErrorCode> {
+    match (timestamp, version) {
+        (time @ 0.., _) => Ok(Some(Seek::Time(Timestamp(time)))),
+        (LATEST, _) => Ok(Some(Seek::Latest)),
+        (EARLIEST, _) | (EARLIEST_LOCAL, 8..) => Ok(Some(Seek::Earliest)),
+        (MAX_TIMESTAMP, 7..) => Ok(Some(Seek::MaxTimestamp)),
         // No record is ever moved to another tier.
-        (LATEST_TIERED, 9..) => return Ok(None),
-        _ => return Err(ErrorCode::UnsupportedVersion),
-    };
-    let epoch = LeaderEpoch::from_wire(asked.current_leader_epoch);
+        (LATEST_TIERED, 9..) => Ok(None),
+        _ => Err(ErrorCode::UnsupportedVersion),
+    }
+}
+
+async fn search(asked: Result<Search, ErrorCode>, isolation: Isolation, version: i16) -> Outcome {
+    let (Some(seek), epoch, replica) = asked? else { return Ok(None) };
     match replica.find_offset(seek, epoch, isolation).await {
         Err(ErrorCode::OffsetNotAvailable) if version < OFFSET_NOT_AVAILABLE_SINCE => {
             Err(ErrorCode::LeaderNotAvailable)

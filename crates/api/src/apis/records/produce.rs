@@ -7,7 +7,7 @@ use bytes::Bytes;
 use carril_broker::{Acks, Pending, Permit, Receipt, Replica, View};
 use carril_metadata::is_internal;
 use carril_wire::batch::{Compression, Header, Invalid, Sequenced};
-use carril_wire::{ErrorCode, Refusal, Timestamp};
+use carril_wire::{ErrorCode, Offset, Refusal, Timestamp};
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::messages::produce_response::{
     BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceResponse,
@@ -170,7 +170,9 @@ impl Appends {
         {
             refusal = Refusal::new(ErrorCode::InvalidTimestamp, flaw.to_string());
         }
-        let mut reply = self.refused(index, refusal);
+        // By this a producer tells a gap in its sequence from records that retention has taken.
+        let log_start = Offset::to_wire(replica.map(|replica| replica.stats().start));
+        let mut reply = self.refused(index, refusal).with_log_start_offset(log_start);
         if self.version >= RECORD_ERRORS_SINCE {
             reply.record_errors = flaws.into_iter().map(record_error).collect();
         }
@@ -185,8 +187,8 @@ impl Appends {
         records: Bytes,
         place: Place,
     ) -> Result<Receipt, Refusal> {
-        let acks = self.acks.clone()?;
         let replica = writable(view, topic, index)?;
+        let acks = self.acks.clone()?;
         let is_zstd = |header: Header| header.compression() == Compression::Zstd;
         if self.version < ZSTD_SINCE && Header::parse(&records).is_ok_and(is_zstd) {
             return Err(ErrorCode::UnsupportedCompressionType.into());

@@ -29,7 +29,8 @@ impl Handler for DescribeTopicPartitionsRequest {
         if cursor
             .is_some_and(|(name, index)| index < 0 || !(names.is_empty() || names.contains(name)))
         {
-            let topics = names.into_iter().map(|name| refused(name, ErrorCode::InvalidRequest));
+            let named = self.topics.iter().filter(|topic| names.remove(topic.name.as_str()));
+            let topics = named.map(|topic| refused(&topic.name, ErrorCode::InvalidRequest));
             return Answer::Now(
                 DescribeTopicPartitionsResponse::default().with_topics(topics.collect()),
             );
@@ -66,11 +67,13 @@ fn page(
         let from = if name == first_name { first_index as usize } else { 0 };
         let found = described_topic(&access.view, name);
         let left = found.map_or(0, |topic| topic.partitions.len().saturating_sub(from));
-        if room > 0 || left == 0 {
+        if room > 0 {
             let described = found.map(|found| topic(access, found, from, room));
-            response.topics.push(described.unwrap_or_else(|code| refused(name, code)));
+            let described = described.unwrap_or_else(|code| refused(name, code));
+            let operations = access.operations(Resource::Topic(name));
+            response.topics.push(described.with_topic_authorized_operations(operations));
         }
-        if left > room {
+        if left > room || room == 0 {
             let next = Cursor::default().with_topic_name(text(name));
             return response
                 .with_next_cursor(Some(next.with_partition_index((from + room) as i32)));
@@ -90,7 +93,6 @@ fn topic(access: &Access, topic: &Topic, from: usize, count: usize) -> Described
         .with_name(Some(text(&*topic.name)))
         .with_topic_id(topic.id.0)
         .with_is_internal(is_internal(&topic.name))
-        .with_topic_authorized_operations(access.operations(Resource::Topic(&topic.name)))
         .with_partitions(partitions.map(|(id, each)| partition(access, id.index, each)).collect())
 }
 

@@ -138,7 +138,8 @@ fn asked(
             let found = access.require(Operation::Describe, Resource::Topic(&name));
             let found = found.and_then(|()| described_topic(&access.view, &name));
             let found = found.map_err(|code| creations.get(&name).copied().unwrap_or(code));
-            (found, reply.with_is_internal(is_internal(&name)).with_name(Some(name)))
+            let is_denied = matches!(found, Err(ErrorCode::TopicAuthorizationFailed));
+            (found, reply.with_is_internal(is_internal(&name) && !is_denied).with_name(Some(name)))
         }
         Identity::Missing => (Err(ErrorCode::InvalidRequest), reply),
     };

@@ -1,6 +1,7 @@
 //! DescribeProducers: the producers that a replica remembers, and their open transactions.
 
 use carril_broker::ProducerState;
+use carril_controller::check_topic_name;
 use carril_wire::{ErrorCode, Offset};
 use kafka_protocol::messages::describe_producers_response::{
     self as response, PartitionResponse, TopicResponse,
@@ -21,7 +22,10 @@ impl Handler for DescribeProducersRequest {
         let access = call.access();
         let named = self.topics.into_iter().map(|topic| (topic.name, topic.partition_indexes));
         let found = Walk::merging(named).map(
-            |name| lookup::topic(&access, Operation::Read, name),
+            |name| {
+                check_topic_name(name).map_err(|refusal| refusal.code)?;
+                lookup::topic(&access, Operation::Read, name)
+            },
             |topic, index, ()| lookup::replica(&access.view, *topic, index)?.producers(),
         );
         let topic = |name, all| TopicResponse::default().with_name(name).with_partitions(all);

@@ -40,15 +40,15 @@ fn response(granted: Result<Producer, ErrorCode>) -> InitProducerIdResponse {
 }
 
 async fn grant(call: &Call, request: InitProducerIdRequest) -> Result<Producer, ErrorCode> {
-    let Some(id) = request.transactional_id else {
-        // Every client asks again after this code.
-        let id = call.broker().producer_id().await.or(Err(ErrorCode::CoordinatorLoadInProgress))?;
-        return Ok(Producer { id, epoch: 0 });
-    };
     let current = match (request.producer_id.0, request.producer_epoch) {
         (-1, -1) => None,
         (-1, _) | (_, -1) => return Err(ErrorCode::InvalidRequest),
         _ => Some(producer(request.producer_id, request.producer_epoch)),
+    };
+    let Some(id) = request.transactional_id else {
+        // Every client asks again after this code.
+        let id = call.broker().producer_id().await.or(Err(ErrorCode::CoordinatorLoadInProgress))?;
+        return Ok(Producer { id, epoch: 0 });
     };
     if id.is_empty() {
         return Err(ErrorCode::InvalidRequest);

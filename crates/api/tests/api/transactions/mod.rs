@@ -2,7 +2,7 @@
 
 pub mod operating;
 pub mod reading;
-mod writer;
+pub mod writer;
 
 use carril_wire::ErrorCode::{self, *};
 use kafka_protocol::messages::offset_fetch_request::{
