@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -32,18 +33,29 @@ type disturbance struct {
 func (s scale) beside(name string, perSecond, full int, n neighbour) step {
 	live := liveTraffic{perSecond: perSecond, span: s.duration(liveSpan)}
 	return cold(func(ctx context.Context, c *cluster) ([]reading, error) {
-		var alone, tenth, whole reading
+		var alone, tenth, whole tail
 		err := inTurn(
 			func() (err error) { alone, err = live.p99(ctx, c, untilLiveEnds); return err },
 			func() (err error) { tenth, err = live.p99Beside(ctx, c, n, max(1, full/shrinkage)); return err },
 			func() (err error) { whole, err = live.p99Beside(ctx, c, n, full); return err },
 		)
-		return []reading{alone, tenth.per(alone.Value), whole.per(alone.Value)}, err
+		return []reading{
+			alone.calm, tenth.calm.per(alone.calm.Value), whole.calm.per(alone.calm.Value),
+			whole.all.per(alone.all.Value), {Value: 100 * whole.stalledShare},
+		}, err
 	},
 		figure{"before-" + name, "ms at p99", target{}},
 		figure{"beside-" + name + "-tenth", "times that p99", atMost(mostSlowdown)},
 		figure{"beside-" + name, "times that p99", atMost(mostSlowdown)},
+		figure{"beside-" + name + "-stalls", "times, with the machine's stalls", target{}},
+		figure{"beside-" + name + "-stalled", "% of records in those", target{}},
 	)
+}
+
+// A tail is a p99 of all records, and of those that no stall of the machine has touched.
+type tail struct {
+	all, calm    reading
+	stalledShare float64
 }
 
 func untilLiveEnds(liveEnded <-chan struct{}) error {
@@ -56,41 +68,60 @@ type liveTraffic struct {
 	span      time.Duration
 }
 
-func (l liveTraffic) p99Beside(ctx context.Context, c *cluster, n neighbour, size int) (reading, error) {
+func (l liveTraffic) p99Beside(ctx context.Context, c *cluster, n neighbour, size int) (tail, error) {
 	d, err := n(ctx, c, size)
 	if err != nil {
-		return reading{}, err
+		return tail{}, err
 	}
 	p99, err := l.p99(ctx, c, d.run)
 	if err != nil {
-		return reading{}, err
+		return tail{}, err
 	}
 	return p99, d.delete(ctx)
 }
 
 // p99 counts only the records that fall due while the work runs, whose time is the reading's Wall.
-func (l liveTraffic) p99(ctx context.Context, c *cluster, work func(<-chan struct{}) error) (p99 reading, err error) {
+func (l liveTraffic) p99(ctx context.Context, c *cluster, work func(<-chan struct{}) error) (p99 tail, err error) {
 	records := newStream(kib, 1)
 	_, err = onCalmMachine(func(ctx context.Context, t topic) ([]reading, error) {
 		var both errgroup.Group
 		var delays []float64
 		var took time.Duration
-		pace, liveEnded := scheduleFromNow(l.perSecond), make(chan struct{})
-		both.Go(func() (err error) {
-			defer close(liveEnded)
-			delays, err = deliver(ctx, t, records, pace, pace.recordsIn(leadIn+l.span))
-			return err
+		var pace schedule
+		var err error
+		seen := stallsDuring(func() {
+			pace = scheduleFromNow(l.perSecond)
+			liveEnded := make(chan struct{})
+			both.Go(func() (err error) {
+				defer close(liveEnded)
+				delays, err = deliver(ctx, t, records, pace, pace.recordsIn(leadIn+l.span))
+				return err
+			})
+			both.Go(func() error {
+				rig.SleepUntil(pace.start.Add(leadIn))
+				defer func() { took = time.Since(pace.start) - leadIn }()
+				return work(liveEnded)
+			})
+			err = both.Wait()
 		})
-		both.Go(func() error {
-			rig.SleepUntil(pace.start.Add(leadIn))
-			defer func() { took = time.Since(pace.start) - leadIn }()
-			return work(liveEnded)
-		})
-		if err := both.Wait(); err != nil {
+		if err != nil {
 			return nil, err
 		}
-		counted := delays[pace.recordsIn(leadIn):min(len(delays), pace.recordsIn(leadIn+max(took, shortestWindow)))]
-		p99 = reading{Value: stats.Percentile(counted, 0.99), Wall: took.Seconds()}
+		first, end := pace.recordsIn(leadIn), min(len(delays), pace.recordsIn(leadIn+max(took, shortestWindow)))
+		var calm []float64
+		for i := first; i < end; i++ {
+			if due := pace.due(i); !seen.touch(due, due.Add(time.Duration(delays[i]*1e6))) {
+				calm = append(calm, delays[i])
+			}
+		}
+		if len(calm) == 0 {
+			return nil, errors.New("the machine stalled throughout")
+		}
+		p99 = tail{
+			all:          reading{Value: stats.Percentile(delays[first:end], 0.99), Wall: took.Seconds()},
+			calm:         reading{Value: stats.Percentile(calm, 0.99), Wall: took.Seconds()},
+			stalledShare: 1 - float64(len(calm))/float64(end-first),
+		}
 		return nil, t.expectStored(ctx, len(delays))
 	})(ctx, c)
 	return p99, err

@@ -200,7 +200,8 @@ func crowdSteps(s scale) []step {
 
 func neighbourSteps(s scale) []step {
 	return []step{
-		s.beside("cold", 5000, s.count(2*gib), coldReader),
+		s.beside("cold", 5000, s.count(512*mib), coldReader(120*mib)), // a gigabit link
+		s.beside("cold-flat-out", 5000, s.count(2*gib), coldReader(noThrottle)),
 		s.beside("compaction", 5000, s.count(gib), compaction),
 		s.beside("deaf", 5000, s.count(100), deafClient),
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -29,7 +30,12 @@ func (c *cluster) topicWith(ctx context.Context, b bulk) (topic, error) {
 }
 
 func (t topic) fill(ctx context.Context, b bulk) error {
-	return inTurn(func() error { return b.write(ctx, t) }, func() error { return t.eachSegment((*os.File).Sync) })
+	return inTurn(
+		func() error { return b.write(ctx, t) },
+		func() error { return t.eachSegment((*os.File).Sync) },
+		// Until its own checkpoint, a node takes the records to be in memory.
+		func() error { return rig.Pause(ctx, t.Broker.Aftermath()) },
+	)
 }
 
 func (t topic) eachSegment(do func(*os.File) error) error {
@@ -47,8 +53,14 @@ func (t topic) eachSegment(do func(*os.File) error) error {
 	return nil
 }
 
-// coldReader reads, as fast as it can, records that the page cache no longer has.
-func coldReader(ctx context.Context, c *cluster, bytes int) (disturbance, error) {
+// coldReader reads records that the page cache no longer has, at so many bytes a second.
+func coldReader(rate int) neighbour {
+	return func(ctx context.Context, c *cluster, bytes int) (disturbance, error) {
+		return readCold(ctx, c, bytes, rate)
+	}
+}
+
+func readCold(ctx context.Context, c *cluster, bytes, rate int) (disturbance, error) {
 	stored := largeBatches(bytes)
 	t, err := c.topicWith(ctx, stored)
 	if err == nil {
@@ -59,7 +71,7 @@ func coldReader(ctx context.Context, c *cluster, bytes int) (disturbance, error)
 		var before, after float64
 		err := inTurn(
 			func() (err error) { before, err = fromDevice(); return err },
-			func() error { return skim(ctx, t, stored.count) },
+			func() error { return skim(ctx, t, stored.count, rate/kib) },
 			func() (err error) { after, err = fromDevice(); return err },
 		)
 		if err == nil && after-before < 0.9*float64(bytes) {
@@ -70,7 +82,8 @@ func coldReader(ctx context.Context, c *cluster, bytes int) (disturbance, error)
 }
 
 // skim looks only at the batches' headers, so that its own work does not delay the live clients.
-func skim(ctx context.Context, t topic, count int) error {
+// It asks for no more than perSecond records, if that is positive.
+func skim(ctx context.Context, t topic, count, perSecond int) error {
 	conn, err := t.Nodes[0].Dial(ctx)
 	if err != nil {
 		return err
@@ -80,7 +93,10 @@ func skim(ctx context.Context, t topic, count int) error {
 	for partition := range int32(partitions) {
 		offsets[partition] = 0
 	}
-	for count > 0 {
+	for read, began := 0, time.Now(); read < count; {
+		if perSecond > 0 {
+			time.Sleep(time.Until(began.Add(time.Duration(read) * time.Second / time.Duration(perSecond))))
+		}
 		response, err := rig.Call[*kmsg.FetchResponse](conn, fetchRequest(t.name, mib, offsets))
 		if err != nil {
 			return err
@@ -89,7 +105,7 @@ func skim(ctx context.Context, t topic, count int) error {
 		if err != nil {
 			return err
 		}
-		count -= records
+		read += records
 	}
 	return nil
 }
