@@ -100,8 +100,8 @@ impl Broker {
         let (id, incarnation) = (settings.node_id, Incarnation::random(&mut rng));
         let stored = data_dir.read_identity(id).await?;
 
-        let (tasks, images) =
-            (Arc::new(Tasks::new(env.control, env.data)), Arc::<Latest<Image>>::default());
+        let tasks = Arc::new(Tasks::new(env.control, env.data, env.catch_up));
+        let images = Arc::<Latest<Image>>::default();
         let party =
             Party { cluster: stored.and_then(|stored| stored.cluster), node: id, incarnation };
         let seeds = settings.controller_quorum_voters.clone();

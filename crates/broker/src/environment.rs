@@ -23,6 +23,8 @@ pub struct Environment {
     pub control: Handle,
     /// The network threads, which also run replication and the coordinators. At least one.
     pub data: Vec<Handle>,
+    /// Copy to and from replicas that are behind, so that no client waits for that. At least one.
+    pub catch_up: Vec<Handle>,
     /// How many descriptors the logs may keep open.
     pub open_files: usize,
 }

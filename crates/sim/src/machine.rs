@@ -270,6 +270,7 @@ impl Machine {
             seed: state.rng.u64(..),
             control: Handle::current(),
             data: vec![Handle::current()],
+            catch_up: vec![Handle::current()],
             open_files: [2, 64][state.rng.usize(..2)],
         }
     }

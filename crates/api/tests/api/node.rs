@@ -82,6 +82,7 @@ impl Node {
             seed: 1,
             control: control.clone(),
             data: data.clone().collect(),
+            catch_up: data.clone().collect(),
             open_files: 64,
         };
         let (address, peer) = (addresses[&listeners[0].name], Some(listeners[0].address.clone()));

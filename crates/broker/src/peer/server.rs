@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use carril_metadata::Decision;
+use carril_replication::Lane;
 use futures_util::future::BoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::time::timeout;
@@ -62,7 +63,9 @@ impl Broker {
         match hello.purpose {
             Purpose::Probe => {}
             Purpose::Control => self.tasks.on_control(serve),
-            Purpose::InSync | Purpose::CatchUp | Purpose::Data => self.tasks.on_data(node.0, serve),
+            Purpose::InSync => self.tasks.on_lane(Lane::InSync, node, serve),
+            Purpose::CatchUp => self.tasks.on_lane(Lane::CatchUp, node, serve),
+            Purpose::Data => self.tasks.on_data(node.0, serve),
         }
         Ok(())
     }

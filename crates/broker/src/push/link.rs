@@ -25,6 +25,8 @@ const MAX_PARTITION_BYTES: usize = 1 << 20;
 const MAX_RECEIPT_BYTES: usize = 1 << 20;
 /// How long a new watermark waits for records to travel with.
 const LINGER: Duration = Duration::from_millis(10);
+/// The pause of a throttled copy that is getting on. After a long one it would send a burst.
+const THROTTLED_PAUSE: Duration = Duration::from_millis(20);
 const ANSWER_PATIENCE: Duration = Duration::from_secs(15);
 
 pub(super) struct Sender {
@@ -39,6 +41,8 @@ pub(super) struct Sender {
     /// Steps that got nowhere. Their leaders hear of it after a pause, and only then try again.
     stalled: Vec<(Sent, Option<(Incarnation, Verdict)>)>,
     backoff: Backoff,
+    /// Whether a replica that is behind has got further since the last pause.
+    is_copying: bool,
 }
 
 struct Connection {
@@ -87,6 +91,7 @@ impl Sender {
             allowance: 0,
             stalled: Vec::new(),
             backoff: Backoff::default(),
+            is_copying: false,
         }
     }
 
@@ -99,7 +104,7 @@ impl Sender {
                 linger.set(|| LINGER);
             }
             if !self.stalled.is_empty() {
-                retry.set(|| self.backoff.next());
+                retry.set(|| self.pause());
             }
             tokio::select! {
                 biased;
@@ -109,6 +114,14 @@ impl Sender {
                 () = self.link.wake.notified() => {}
             }
         }
+    }
+
+    fn pause(&mut self) -> Duration {
+        if std::mem::take(&mut self.is_copying) {
+            self.backoff = Backoff::default();
+            return THROTTLED_PAUSE;
+        }
+        self.backoff.next()
     }
 
     fn release_stalled(&mut self) {
@@ -229,6 +242,7 @@ impl Sender {
             if sent.is_starved || !matches!(verdict, Verdict::At(_)) {
                 self.stalled.push((sent, Some((run, verdict))));
             } else {
+                self.is_copying = self.link.lane == Lane::CatchUp;
                 sent.replica.delivered(sent.ticket, Some((run, verdict)));
             }
         }

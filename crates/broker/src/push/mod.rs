@@ -60,7 +60,7 @@ impl Links {
     pub fn to(&self, node: NodeId, lane: Lane) -> Arc<Link> {
         let start = || {
             let link = Arc::new(Link { node, lane, queue: Mutex::default(), wake: Notify::new() });
-            self.tasks.on_data(node.0, link::Sender::new(link.clone(), self).run());
+            self.tasks.on_lane(lane, node, link::Sender::new(link.clone(), self).run());
             link
         };
         self.running.lock().entry((node, lane)).or_insert_with(start).clone()

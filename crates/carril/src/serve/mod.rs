@@ -165,6 +165,7 @@ fn environment(threads: &Threads, gate: Arc<Gate>, open_files: usize) -> Environ
         seed: process::random_seed(),
         control: Handle::current(),
         data: threads.network.clone(),
+        catch_up: threads.catch_up.clone(),
         open_files,
     }
 }

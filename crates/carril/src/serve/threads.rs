@@ -11,6 +11,7 @@ const MAX_DISK_THREADS: usize = 128;
 
 pub(super) struct Threads {
     pub network: Vec<Handle>,
+    pub catch_up: Vec<Handle>,
     pub http: Handle,
 }
 
@@ -21,10 +22,14 @@ impl Threads {
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let default = (cores - 1).clamp(1, MAX_DEFAULT_NETWORK_THREADS);
         let count = NonZero::new(network_threads).map_or(default, NonZero::get);
-        let network =
-            (0..count).map(|index| spawn(format!("network-{index}"))).collect::<Result<_, _>>()?;
-        Ok((runtime()?, Self { network, http: spawn("http".to_owned())? }))
+        let (network, catch_up) =
+            (numbered("network", count)?, numbered("catch-up", count.div_ceil(2))?);
+        Ok((runtime()?, Self { network, catch_up, http: spawn("http".to_owned())? }))
     }
+}
+
+fn numbered(kind: &str, count: usize) -> io::Result<Vec<Handle>> {
+    (0..count).map(|index| spawn(format!("{kind}-{index}"))).collect()
 }
 
 /// Its blocking pool starts threads only when it is given jobs.

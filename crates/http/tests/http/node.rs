@@ -156,6 +156,7 @@ fn environment() -> Environment {
         seed: 1,
         control: Handle::current(),
         data: vec![Handle::current()],
+        catch_up: vec![Handle::current()],
         open_files: 1024,
     }
 }
