@@ -43,6 +43,10 @@ const MAX_UNSENT_BYTES: usize = 64 * 1024;
 const TURN_BYTES: usize = 1024 * 1024;
 /// What starting a request counts for in a turn.
 const REQUEST_WEIGHT: usize = TURN_BYTES / 64;
+/// What the kernel may queue for a client until it has shown that it reads. Otherwise that is megabytes.
+const UNPROVEN_UNSENT_BYTES: u32 = 64 * 1024;
+/// A client that has taken this much does read.
+const PROOF_BYTES: usize = 1024 * 1024;
 /// How long replies may still take once nothing more is read.
 const LINGER: Duration = Duration::from_millis(200);
 
@@ -53,6 +57,8 @@ struct Connection {
     gate: Gate,
     pipeline: Pipeline,
     outgoing: Outgoing,
+    /// How much more the client has to take for [`PROOF_BYTES`].
+    unproven: usize,
     patience: Patience,
     phase: Phase,
     /// As of the last request's end.
@@ -80,12 +86,14 @@ impl Connection {
         if standing == Standing::Admitted {
             seat.mark_known();
         }
+        stream.limit_unsent(Some(UNPROVEN_UNSENT_BYTES));
         Self {
             stream,
             inbound: Inbound::new(admission::terms(&client, standing, &pool)),
             gate: Gate::new(client.clone()),
             pipeline: Pipeline::new(client.clone()),
             outgoing: Outgoing::new(),
+            unproven: PROOF_BYTES,
             patience: Patience::new(&client.shared.broker.view().settings),
             phase: Phase::Open,
             standing,
@@ -190,6 +198,10 @@ impl Connection {
             return Some(0);
         };
         self.outgoing.advance(count);
+        if (1..=count).contains(&self.unproven) {
+            self.stream.limit_unsent(None);
+        }
+        self.unproven = self.unproven.saturating_sub(count);
         if self.outgoing.has_remaining() {
             self.patience.activity();
         }

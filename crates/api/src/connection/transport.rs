@@ -18,6 +18,19 @@ pub(super) enum Transport {
 }
 
 impl Transport {
+    /// Limits what the kernel queues beyond the client's window. `None` leaves that to the system.
+    pub fn limit_unsent(&self, bytes: Option<u32>) {
+        let socket = match self {
+            Self::Plain(socket) => socket,
+            Self::Tls(stream) => stream.socket(),
+        };
+        // Only Linux has it, and a connection works without.
+        #[cfg(target_os = "linux")]
+        let _ = socket2::SockRef::from(socket).set_tcp_notsent_lowat(bytes.unwrap_or(0));
+        #[cfg(not(target_os = "linux"))]
+        let _ = (socket, bytes);
+    }
+
     pub fn poll_read_ready(&self, cx: &mut Context) -> Poll<io::Result<()>> {
         match self {
             Self::Plain(socket) => socket.poll_read_ready(cx),

@@ -102,6 +102,20 @@ fn a_client_that_does_not_read_stops_being_served_until_it_does() {
     assert_eq!(topic.end(deaf, 1), 1);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn the_kernel_queues_little_for_a_client_that_has_never_read() {
+    let node = Node::start(&[]);
+    let (deaf, client) = (&mut node.client(), &mut node.client());
+    let topic = Topic::create(client, "t", 2);
+    topic.append(client, 0, &[0; 900 * KIB]);
+    deaf.send(12, &topic.fetch(&[(0, 0)]));
+    deaf.send(9, &topic.produce(1, batch(b"a")).with_acks(0));
+    assert!((0..200).all(|_| topic.end(client, 1) == 0), "all of the reply was queued");
+    assert_eq!(values(&deaf.receive::<FetchRequest>(12))[0].1.len(), 1);
+    assert_eq!(topic.end(deaf, 1), 1);
+}
+
 /// Announces 64 MiB, and sends only so much of it.
 fn stall(node: &Node, sent: usize) -> Client {
     let mut client = node.client();

@@ -71,6 +71,10 @@ impl TlsStream {
         Ok(stream)
     }
 
+    pub fn socket(&self) -> &TcpStream {
+        &self.socket
+    }
+
     pub fn session(&self) -> &CommonState {
         &self.session
     }
