@@ -1,5 +1,6 @@
 //! `carril serve`: wires a node together, runs it, and stops it on a signal.
 
+mod bulk;
 pub mod check;
 mod exposure;
 mod peers;

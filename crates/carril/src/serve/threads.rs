@@ -6,6 +6,8 @@ use std::thread;
 
 use tokio::runtime::{Builder, Handle, Runtime};
 
+use super::bulk::give_way;
+
 const MAX_DEFAULT_NETWORK_THREADS: usize = 16;
 const MAX_DISK_THREADS: usize = 128;
 
@@ -24,7 +26,8 @@ impl Threads {
         let count = NonZero::new(network_threads).map_or(default, NonZero::get);
         let (network, catch_up) =
             (numbered("network", count)?, numbered("catch-up", count.div_ceil(2))?);
-        Ok((runtime()?, Self { network, catch_up, http: spawn("http".to_owned())? }))
+        catch_up.iter().for_each(|thread| drop(thread.spawn(async { give_way() })));
+        Ok((builder().build()?, Self { network, catch_up, http: spawn("http".to_owned())? }))
     }
 }
 
@@ -33,16 +36,15 @@ fn numbered(kind: &str, count: usize) -> io::Result<Vec<Handle>> {
 }
 
 /// Its blocking pool starts threads only when it is given jobs.
-fn runtime() -> io::Result<Runtime> {
-    Builder::new_current_thread()
-        .enable_all()
-        .max_blocking_threads(MAX_DISK_THREADS)
-        .thread_name("disk")
-        .build()
+fn builder() -> Builder {
+    let mut builder = Builder::new_current_thread();
+    builder.enable_all().max_blocking_threads(MAX_DISK_THREADS).thread_name("disk");
+    builder
 }
 
+/// The threads of its blocking pool give way to others, as those of the control runtime do not.
 pub(super) fn spawn(name: String) -> io::Result<Handle> {
-    let runtime = runtime()?;
+    let runtime = builder().on_thread_start(give_way).build()?;
     let handle = runtime.handle().clone();
     thread::Builder::new()
         .name(name)
