@@ -10,8 +10,6 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
 
-from harness.paths import ROOT
-
 USER = "compat"
 PASSWORD = "compat-secret"
 
@@ -69,11 +67,6 @@ class Suite(Protocol):
 
     def run(self, case: Case, target: Target, log: Path) -> Verdict:
         """Raises `subprocess.TimeoutExpired` at the case's limit."""
-
-
-def script_output(script: str, *args: str) -> Path:
-    """The folder that a script under tests/ prints."""
-    return Path(subprocess.check_output([ROOT / "tests" / script, *args], text=True).strip())
 
 
 def run_logged(

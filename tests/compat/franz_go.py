@@ -14,8 +14,8 @@ from compat.case import (
     Target,
     Verdict,
     run_logged,
-    script_output,
 )
+from harness.paths import printed_path
 
 _QUICK = """848RegexBrokerResolves AddRemovePartitions Client_Produce Client_ProduceLargeMessages
     ConsumeMaxDecompressBatchBytes ConsumeRegex ConsumeTopicRetrieval ConsumeTopicRetrieval_Many
@@ -70,4 +70,4 @@ def judge(status: int, output: str, test: str) -> Verdict:
 
 @cache
 def _home() -> Path:
-    return script_output("compat/install.sh", "franz-go")
+    return printed_path("compat/install.sh", "franz-go")

@@ -4,7 +4,7 @@ import shlex
 from functools import cache
 from pathlib import Path
 
-from compat.case import script_output
+from harness.paths import printed_path
 
 _FLAGS = [
     "-Xmx512m",
@@ -22,12 +22,12 @@ _SCRIPTS = {
 
 @cache
 def java_bin() -> Path:
-    return script_output("kafka/java-home.sh") / "bin"
+    return printed_path("kafka/java-home.sh") / "bin"
 
 
 @cache
 def kafka_jars() -> Path:
-    return script_output("kafka/install.sh")
+    return printed_path("kafka/install.sh")
 
 
 def java(main: str, *args: object) -> list[str]:

@@ -23,9 +23,9 @@ from compat.case import (
     Target,
     Verdict,
     run_logged,
-    script_output,
 )
 from compat.java import java_bin, lay_out_distribution
+from harness.paths import printed_path
 
 # Later versions would turn on the tests of share groups.
 _BROKER_VERSION = "4.1.0"
@@ -163,4 +163,4 @@ def _java_environment() -> dict[str, str]:
 
 @cache
 def _home() -> Path:
-    return script_output("compat/install.sh", "librdkafka")
+    return printed_path("compat/install.sh", "librdkafka")

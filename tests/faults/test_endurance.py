@@ -1,7 +1,6 @@
 """One node outlives ENDURANCE_MINUTES of faults on all the others, and must not grow meanwhile."""
 
 import os
-import random
 import re
 import time
 from pathlib import Path
@@ -9,9 +8,10 @@ from statistics import median
 
 import pytest
 
+from faults.choices import fault_seed, seconds_of
 from harness.nemesis import fault_run
 
-SECONDS = float(os.environ.get("ENDURANCE_MINUTES") or 30) * 60
+SECONDS = seconds_of("ENDURANCE_MINUTES", 30)
 # What a node holds varies with the replicas that it has, and the clients that it serves.
 MOST_GROWTH = 1.25
 
@@ -42,7 +42,7 @@ def medians(samples):
 @pytest.mark.isolated
 @pytest.mark.timeout(SECONDS + 600)
 def test_memory_descriptors_and_mappings_stay_flat_and_the_history_clean(nodes):
-    seed = int(os.environ.get("FAULT_SEED") or random.randrange(1 << 32))
+    seed = fault_seed()
     samples = []
     with fault_run(nodes, seed) as nemesis:
         survivor, deadline = nemesis.spare(1), time.monotonic() + SECONDS

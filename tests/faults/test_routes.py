@@ -1,24 +1,23 @@
 """A spread route under every fault for FAULT_MINUTES, and a key's return home."""
 
-import os
-import random
 import time
 
 import pytest
 
+from faults.choices import fault_seed, seconds_of
 from harness.cluster import Cluster
 from harness.nemesis import fault_run
 from harness.routes import Route
 from harness.tenants import spreading
 from harness.wait import wait_for
 
-SECONDS = float(os.environ.get("FAULT_MINUTES") or 20) * 60
+SECONDS = seconds_of("FAULT_MINUTES", 20)
 
 
 @pytest.mark.isolated
 @pytest.mark.timeout(SECONDS + 900)
 def test_a_route_copies_each_committed_record_once_in_a_long_run_of_faults(nodes):
-    seed = int(os.environ.get("FAULT_SEED") or random.randrange(1 << 32))
+    seed = fault_seed()
     deadline = time.monotonic() + SECONDS
     with fault_run(nodes, seed) as nemesis, spreading(Route(nemesis.cluster, "orders")) as tenants:
         while time.monotonic() < deadline:

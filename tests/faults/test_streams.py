@@ -1,11 +1,11 @@
 """The Kafka Streams example under each fault, several times. FAULT_SEED repeats the choices."""
 
-import os
 import random
 import time
 
 import pytest
 
+from faults.choices import fault_seed
 from harness.cluster import Cluster
 from streams.joining import NODE_SETTINGS, joining
 
@@ -60,8 +60,7 @@ FAULTS = [
 
 @pytest.mark.timeout(1800)
 def test_joins_give_each_result_once_under_each_fault(nodes, tmp_path):
-    seed = int(os.environ.get("FAULT_SEED") or random.randrange(1 << 32))
-    print(f"FAULT_SEED={seed}", flush=True)
+    seed = fault_seed()
     rng = random.Random(seed)
     cluster = Cluster(nodes, NODE_SETTINGS).form()
 

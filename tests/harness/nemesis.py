@@ -212,7 +212,6 @@ def _has_cut_damage(node: Node) -> bool:
 @contextmanager
 def fault_run(nodes: Nodes, seed: int) -> Iterator[Nemesis]:
     """At the end the cluster must converge, with a clean history and identical replicas."""
-    print(f"FAULT_SEED={seed}", flush=True)
     # Short enough for leaders to drop followers within an outage, racing the controller.
     cluster = Cluster(nodes, {**EAGER_CLEANER, "replica.lag.time.max.ms": 2500})
     network = Network(cluster, _NODES)

@@ -1,0 +1,1 @@
+"""Long runs of faults on real processes."""
