@@ -17,7 +17,7 @@ export STATIC_BINARY ?= target/static/carril
 TOOLS := $(CURDIR)/.deps/venv/bin
 # A test that runs make must not inherit these flags for pytest.
 PYTEST := env -u MAKEFLAGS -u ARGS $(TOOLS)/pytest -c tests/pyproject.toml
-CLIENT_TESTS := $(addprefix tests/,api cli console node cluster streams balance routes security examples compat monitoring deploy)
+CLIENT_TESTS := $(addprefix tests/,api cli console node cluster streams balance routes security examples compat differential monitoring deploy)
 STREAMS_EXAMPLE := docs/examples/streams-joins
 QUIX_EXAMPLE := docs/examples/quix-joins
 
@@ -89,6 +89,10 @@ compare-acls: build-tests deps ## Check that Carril and Apache Kafka give the sa
 compat: release deps ## Run librdkafka's and franz-go's own tests on Carril and Apache Kafka; ARGS=-h lists the flags
 	TEST_BINARY="$${TEST_BINARY:-target/release/carril}" PYTHONPATH=tests $(TOOLS)/python -m compat $(ARGS)
 
+.PHONY: differential
+differential: deps $(if $(TEST_BINARY),,build-tests) ## Send the same requests to Carril and Apache Kafka, and compare the replies; ARGS=-h lists the flags
+	PYTHONPATH=tests $(TOOLS)/python -m differential $(ARGS)
+
 faults: build-tests deps ## Run the long fault tests on real processes
 	$(PYTEST) tests/faults --ignore tests/faults/test_endurance.py $(ARGS)
 
@@ -125,8 +129,9 @@ console-picture: build-tests deps ## Remake docs/images/console.png
 	tests/install-packages.sh fonts-inter fonts-jetbrains-mono
 	PYTHONPATH=tests $(TOOLS)/python -m console.picture
 
-docs: ## Write the manual's tables of APIs, settings and metrics from the code
+docs: .deps/venv/installed ## Write the manual's tables of APIs, differences, settings and metrics from the code
 	UPDATE_EXPECT=1 cargo test --locked --workspace --exclude carril-sim generated_tables
+	PYTHONPATH=tests $(TOOLS)/python -m differential.manual
 
 lint: deps ## Check formatting and lints in every language
 	cargo fmt --all --check

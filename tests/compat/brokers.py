@@ -97,9 +97,7 @@ def kafka(folder: Path, size: int, scenario: Scenario) -> Iterator[Target]:
                 "controller.quorum.voters": ",".join(f"{n}@{a}" for n, a in enumerate(quorum, 1)),
                 "initial.broker.registration.timeout.ms": _KAFKA_START_SECONDS * 1000,
             }
-            processes.append(
-                started.enter_context(_kafka_node(folder / f"node-{at + 1}", settings))
-            )
+            processes.append(started.enter_context(kafka_node(folder / f"node-{at + 1}", settings)))
 
         def all_serve() -> bool:
             assert all(p.poll() is None for p in processes), f"Kafka exited; see {folder}"
@@ -111,14 +109,16 @@ def kafka(folder: Path, size: int, scenario: Scenario) -> Iterator[Target]:
 
 
 @contextmanager
-def _kafka_node(home: Path, settings: dict[str, object]) -> Iterator[subprocess.Popen[bytes]]:
+def kafka_node(
+    home: Path, settings: dict[str, object], *format_flags: str
+) -> Iterator[subprocess.Popen[bytes]]:
     home.mkdir(parents=True)
     file = home / "server.properties"
     settings = settings | {"log.dirs": home / "data"}
     file.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
     with (home / "node.log").open("wb") as log:
         format_ = java("kafka.tools.StorageTool", "format", "-t", _KAFKA_CLUSTER_ID, "-c", file)
-        subprocess.run(format_, stdout=log, stderr=log, check=True)
+        subprocess.run([*format_, *format_flags], stdout=log, stderr=log, check=True)
         process = subprocess.Popen(java("kafka.Kafka", file), stdout=log, stderr=log)
     try:
         yield process

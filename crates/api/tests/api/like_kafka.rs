@@ -11,7 +11,7 @@ use crate::configs::edit;
 use crate::consumers;
 use crate::groups::{self, await_coordinators, commit, committed};
 use crate::node::{Node, eventually};
-use crate::requests::{TIME, Topic, batch, configured, only};
+use crate::requests::{TIME, Topic, batch, configured, metadata, only};
 use crate::transactions::writer::Writer;
 
 fn client() -> (Node, Client) {
@@ -159,4 +159,25 @@ fn compaction_cannot_be_due_before_it_is_allowed() {
     assert_eq!(codes, [None, Some(InvalidConfig)]);
     let altered = client.ask(&edit(2, "slow", "max.compaction.lag.ms", 0));
     assert_eq!(error(altered.responses[0].error_code), Some(InvalidConfig));
+
+    // The cluster's default puts the topic at odds, which must not keep it from being changed.
+    for change in
+        [edit(4, "", "log.cleaner.max.compaction.lag.ms", 0), edit(2, "slow", "flush.ms", 0)]
+    {
+        assert_eq!(error(client.ask(&change).responses[0].error_code), None);
+    }
+}
+
+#[test]
+fn a_caller_without_rights_is_refused_as_in_kafka() {
+    let authorizer = "org.apache.kafka.metadata.authorizer.StandardAuthorizer";
+    let node = Node::start(&[("authorizer.class.name", authorizer), ("super.users", "User:root")]);
+    let mut client = node.client();
+    let hidden = client.ask(&metadata(&["__consumer_offsets"])).topics.remove(0);
+    assert_eq!(error(hidden.error_code), Some(TopicAuthorizationFailed));
+    assert!(!hidden.is_internal);
+    let twice = client.ask(&Topic::missing().list_offsets(&[(0, -1), (0, -1)]));
+    assert_eq!(error(twice.topics[0].partitions[0].error_code), Some(TopicAuthorizationFailed));
+    let untyped = client.ask(&edit(0, "x", "retention.ms", 0));
+    assert_eq!(error(untyped.responses[0].error_code), Some(InvalidRequest));
 }
