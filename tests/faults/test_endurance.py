@@ -9,11 +9,16 @@ from statistics import median
 import pytest
 
 from faults.choices import fault_seed, seconds_of
+from harness.admin import Resource
+from harness.client import ok
 from harness.nemesis import fault_run
 
 SECONDS = seconds_of("ENDURANCE_MINUTES", 30)
 # What a node holds varies with the replicas that it has, and the clients that it serves.
 MOST_GROWTH = 1.25
+# The checker needs these logs whole, and each of their segments that is copied stays open for a
+# while. The compacted topic goes on closing and deleting segments, several a second.
+ONE_SEGMENT = {"segment.bytes": 1 << 30, "segment.ms": 24 * 3600 * 1000}
 
 
 def figure_in(file, name):
@@ -45,6 +50,9 @@ def test_memory_descriptors_and_mappings_stay_flat_and_the_history_clean(nodes):
     seed = fault_seed()
     samples = []
     with fault_run(nodes, seed) as nemesis:
+        with nemesis.cluster.admin() as admin:
+            for topic in nemesis.whole_topics:
+                ok(admin.try_configure(Resource.TOPIC, topic, ONE_SEGMENT))
         survivor, deadline = nemesis.spare(1), time.monotonic() + SECONDS
         while time.monotonic() < deadline:
             for fault in nemesis.each_fault():

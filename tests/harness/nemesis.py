@@ -40,7 +40,8 @@ class Nemesis:
     ) -> None:
         self._network, self._workload, self._rng = network, workload, rng
         self.cluster, self._transactional = workload.cluster, transactional
-        topics = (workload.topic, transactional.topics.ledger, transactional.topics.table)
+        self.whole_topics = (workload.topic, transactional.topics.ledger)
+        topics = (*self.whole_topics, transactional.topics.table)
         self._partitions = sorted(p for p in self.cluster.placements() if p[0] in topics)
         self._mortal = list(self.cluster.members)
         self._began = time.monotonic()
