@@ -87,6 +87,11 @@ class Transactor:
             self._ending(transaction.number)(producer, transaction)
         except KafkaException:
             self._producer = None
+        except SystemError as failure:
+            # So the client reports a fatal error that a delivery callback follows in one poll.
+            if not isinstance(failure.__cause__, KafkaException):
+                raise
+            self._producer = None
         if time.monotonic() - began > _PROMPT_SECONDS:
             self._producer = None
         if transaction.group == self._id:
