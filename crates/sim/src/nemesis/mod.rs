@@ -108,6 +108,8 @@ async fn run(cluster: &Arc<Cluster>, workload: Workload) {
     note!("the faults end");
     nemesis.finish(work).await;
     clients.finish().await;
+    // An operator's late command would change the cluster while it is being checked.
+    cluster.network.await_stranded().await;
     cluster.converge().await;
 }
 

@@ -39,6 +39,8 @@ struct Fabric {
     /// A connection is an even index, from the caller, and the next, back to it.
     pipes: BTreeMap<u64, Pipe>,
     next_pipe: u64,
+    /// When the last stranded bytes arrive.
+    stranded_until: Option<Instant>,
 }
 
 #[derive(Clone)]
@@ -56,8 +58,9 @@ pub(crate) fn address_of(host: NodeId) -> Address {
 
 impl Network {
     pub(crate) fn new(rng: fastrand::Rng) -> Self {
-        let (ports, cuts, pipes) = Default::default();
-        let fabric = Fabric { rng, max_delay_ms: 1, ports, cuts, pipes, next_pipe: 0 };
+        let (ports, cuts, pipes, stranded_until) = Default::default();
+        let fabric =
+            Fabric { rng, max_delay_ms: 1, ports, cuts, pipes, next_pipe: 0, stranded_until };
         Self(Arc::new(Mutex::new(fabric)))
     }
 
@@ -104,9 +107,19 @@ impl Network {
         let mut stranded = self.0.lock().find(|pipe| (pipe.from, pipe.to) == (from, to));
         stranded.retain(|id| id % 2 == 0);
         let until = Instant::now() + held;
+        let latest = self.0.lock().stranded_until.max(Some(until));
+        self.0.lock().stranded_until = latest;
         stranded.iter().for_each(|&id| self.0.lock().with_pipe(id, |pipe| pipe.strand(until)));
         sleep(noticed).await;
         stranded.iter().for_each(|&id| self.0.lock().with_pipe(id ^ 1, Pipe::reset));
+    }
+
+    /// Waits until what was stranded has arrived and has had time to take effect.
+    pub(crate) async fn await_stranded(&self) {
+        let settled = self.0.lock().stranded_until.map(|until| until + Duration::from_secs(1));
+        if let Some(settled) = settled.filter(|settled| *settled > Instant::now()) {
+            tokio::time::sleep_until(settled).await;
+        }
     }
 
     /// Opens a connection to the peer port of `to`.
