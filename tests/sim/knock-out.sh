@@ -154,6 +154,10 @@ take_exactly_once_rules_out() {
     broker/src/transactions/coordinator.rs \
     'self.out.prove_leadership();' \
     'if !OUT { self.out.prove_leadership(); }'
+  rule prove-leadership-for-stable-offsets a_group_coordinator_that_was_replaced_unawares \
+    broker/src/coordinator/groups.rs \
+    'self.out.prove_leadership();' \
+    'if !OUT { self.out.prove_leadership(); }'
   rule begin-each-epoch-at-zero a_first_batch_that_went_to_another_leader \
     broker/src/transactions/enlist.rs \
     'if dialect == Dialect::V2 { 0 }' \

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use carril_wire::batch::{Batch, BatchBuilder, Marker, batches};
-use carril_wire::{ErrorCode, LeaderEpoch, Offset, Producer, ProducerId, Refusal};
+use carril_wire::{ErrorCode, LeaderEpoch, Offset, PartitionId, Producer, ProducerId, Refusal};
 use tokio::time::{Instant, timeout_at};
 
 use crate::{Dispatch, Pending, Permit, Replica};
@@ -43,6 +43,10 @@ impl<H> Journal<H> {
     pub(super) fn new(replica: Arc<Replica>, epoch: LeaderEpoch) -> Self {
         let end = replica.stats().start;
         Self { replica, epoch, end, uncommitted: VecDeque::new(), freed: Vec::new() }
+    }
+
+    pub fn partition(&self) -> PartitionId {
+        self.replica.id()
     }
 
     pub fn epoch(&self) -> LeaderEpoch {

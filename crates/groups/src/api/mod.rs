@@ -62,6 +62,17 @@ impl Outbox {
     const FULL_RECORDS: usize = 1000;
     const FULL_BYTES: usize = 4 << 20;
 
+    /// Call it before an append, if another node could have become the coordinator unnoticed. A
+    /// consumer resumes from a stable offset, and a stale one would repeat what is done. So that reply
+    /// gets a record to wait for, which only the true leader can commit: the tombstone of an offset
+    /// that nobody can have.
+    pub fn prove_leadership(&mut self) {
+        let is_stable = |(_, reply): &(Ticket, Reply)| matches!(reply, Reply::FetchStable(_));
+        if self.records.is_empty() && self.replies.iter().any(is_stable) {
+            self.records.push(crate::records::offset("", "", 0, None));
+        }
+    }
+
     /// Whether to append before the next step. A small request can rewrite a record of megabytes,
     /// and a batch of many of those would be more than a follower takes.
     pub fn is_full(&self) -> bool {

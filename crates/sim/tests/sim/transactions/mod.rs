@@ -90,6 +90,25 @@ fn a_coordinator_that_was_replaced_unawares_neither_confirms_nor_denies_an_endin
 }
 
 #[test]
+fn a_group_coordinator_that_was_replaced_unawares_names_no_stable_offset() {
+    scenario(async |cluster| {
+        let till = Till::open(cluster, V1).await;
+        let (topic, target) = (carril_metadata::OFFSETS_TOPIC.into(), Some(vec![C, A, B]));
+        let grow = Reassign { topic, index: 0, target, allow_replication_factor_change: true };
+        cluster.admin(grow).await.unwrap();
+        cluster.converge().await;
+        sleep(LONG).await;
+        assert_eq!(till.stable_offset().await, Ok(None));
+        for node in [A, B, CONTROLLER] {
+            cluster.network.cut(&between(C, node));
+        }
+        sleep(LONG).await;
+
+        assert_eq!(till.stable_offset().await, Err(ErrorCode::NotCoordinator));
+    });
+}
+
+#[test]
 fn markers_and_pending_offsets_outlast_a_leader_that_is_down() {
     scenario(async |cluster| {
         let mut till = Till::open(cluster, V1).await;
