@@ -156,8 +156,8 @@ take_exactly_once_rules_out() {
     'if !OUT { self.out.prove_leadership(); }'
   rule prove-leadership-for-stable-offsets a_group_coordinator_that_was_replaced_unawares \
     broker/src/coordinator/groups.rs \
-    'self.out.prove_leadership();' \
-    'if !OUT { self.out.prove_leadership(); }'
+    'self.out.prove_leadership(has_rivals);' \
+    'self.out.prove_leadership(|| !OUT && has_rivals());'
   rule begin-each-epoch-at-zero a_first_batch_that_went_to_another_leader \
     broker/src/transactions/enlist.rs \
     'if dialect == Dialect::V2 { 0 }' \

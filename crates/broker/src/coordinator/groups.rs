@@ -118,10 +118,9 @@ impl Core for Groups {
 
     async fn flush(&mut self, journal: &mut Journal<Answer>) -> Result<(), Refusal> {
         // A lone replica has no rival, and must serve offsets on a full disk too.
-        let partition = self.around.view.image.partition(journal.partition());
-        if partition.is_none_or(|partition| partition.replicas.len() > 1) {
-            self.out.prove_leadership();
-        }
+        let partition = || self.around.view.image.partition(journal.partition());
+        let has_rivals = || partition().is_none_or(|partition| partition.replicas.len() > 1);
+        self.out.prove_leadership(has_rivals);
         journal.write(self.take_records()).await?;
         for (group, event) in self.out.rebalances.drain(..) {
             self.around.broker.note_rebalancing(&group, event);

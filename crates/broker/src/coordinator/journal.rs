@@ -41,7 +41,7 @@ pub(crate) enum Stored<'a> {
 
 impl<H> Journal<H> {
     pub(super) fn new(replica: Arc<Replica>, epoch: LeaderEpoch) -> Self {
-        let end = replica.stats().start;
+        let end = replica.log_start();
         Self { replica, epoch, end, uncommitted: VecDeque::new(), freed: Vec::new() }
     }
 

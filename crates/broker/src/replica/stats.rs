@@ -60,6 +60,10 @@ impl Replica {
         }
     }
 
+    pub fn log_start(&self) -> Offset {
+        self.state.lock().log.start()
+    }
+
     /// The leader epoch of the record at `offset`, committed or not.
     pub fn epoch_at(&self, offset: Offset) -> Option<LeaderEpoch> {
         self.state.lock().log.epoch_at(offset)

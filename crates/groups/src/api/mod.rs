@@ -62,13 +62,13 @@ impl Outbox {
     const FULL_RECORDS: usize = 1000;
     const FULL_BYTES: usize = 4 << 20;
 
-    /// Call it before an append, if another node could have become the coordinator unnoticed. A
-    /// consumer resumes from a stable offset, and a stale one would repeat what is done. So that reply
-    /// gets a record to wait for, which only the true leader can commit: the tombstone of an offset
-    /// that nobody can have.
-    pub fn prove_leadership(&mut self) {
+    /// Call it before an append. A consumer resumes from a stable offset, and a stale one would
+    /// repeat what is done. So if another node could have become the coordinator unnoticed, that
+    /// reply gets a record to wait for, which only the true leader can commit: the tombstone of an
+    /// offset that nobody can have.
+    pub fn prove_leadership(&mut self, has_rivals: impl FnOnce() -> bool) {
         let is_stable = |(_, reply): &(Ticket, Reply)| matches!(reply, Reply::FetchStable(_));
-        if self.records.is_empty() && self.replies.iter().any(is_stable) {
+        if self.records.is_empty() && self.replies.iter().any(is_stable) && has_rivals() {
             self.records.push(crate::records::offset("", "", 0, None));
         }
     }

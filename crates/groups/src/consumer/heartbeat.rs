@@ -230,6 +230,12 @@ fn updated(old: Profile, beat: &ConsumerHeartbeat) -> Profile {
 
 /// What can be said against a heartbeat without looking at its group.
 pub fn check_heartbeat(beat: &ConsumerHeartbeat, config: &Config) -> Result<(), Refusal> {
+    // librdkafka sends this if it subscribes while it leaves. Kafka's INVALID_REQUEST is fatal to
+    // it; with this code it gives up its partitions and joins properly.
+    if beat.epoch == JOIN_EPOCH && beat.rebalance_timeout.is_none() && beat.owned.is_none() {
+        let cause = "A join needs RebalanceTimeoutMs and an empty TopicPartitions.";
+        return Err(Refusal::new(ErrorCode::UnknownMemberId, cause));
+    }
     if let Some(fault) = find_fault(beat) {
         return Err(Refusal::new(ErrorCode::InvalidRequest, fault));
     }

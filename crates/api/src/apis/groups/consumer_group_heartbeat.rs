@@ -56,12 +56,6 @@ async fn beat(request: &ConsumerGroupHeartbeatRequest, call: &Call) -> Result<Or
     if call.version >= OWN_ID_SINCE && request.member_id.trim().is_empty() {
         return Err(invalid_request("MemberId can't be empty."));
     }
-    // librdkafka sends this if it subscribes while it leaves. Kafka's INVALID_REQUEST is fatal to
-    // it; with this code it gives up its partitions and joins properly.
-    if request.member_epoch == 0 && is_partial(request) {
-        let cause = "A join needs RebalanceTimeoutMs and an empty TopicPartitions.";
-        return Err(Refusal::new(ErrorCode::UnknownMemberId, cause));
-    }
     let topics = request.subscribed_topic_names.as_ref();
     let heartbeat = ConsumerHeartbeat {
         group_id: request.group_id.to_string(),
@@ -76,11 +70,6 @@ async fn beat(request: &ConsumerGroupHeartbeatRequest, call: &Call) -> Result<Or
         owned: request.topic_partitions.as_deref().map(partitions),
     };
     call.broker().group(heartbeat).await
-}
-
-/// Whether it leaves out what a member sends only when that has changed.
-fn is_partial(request: &ConsumerGroupHeartbeatRequest) -> bool {
-    request.rebalance_timeout_ms == -1 && request.topic_partitions.is_none()
 }
 
 fn resubscribes(request: &ConsumerGroupHeartbeatRequest) -> bool {

@@ -171,7 +171,7 @@ impl Appends {
             refusal = Refusal::new(ErrorCode::InvalidTimestamp, flaw.to_string());
         }
         // By this a producer tells a gap in its sequence from records that retention has taken.
-        let log_start = Offset::to_wire(replica.map(|replica| replica.stats().start));
+        let log_start = Offset::to_wire(replica.map(|replica| replica.log_start()));
         let mut reply = self.refused(index, refusal).with_log_start_offset(log_start);
         if self.version >= RECORD_ERRORS_SINCE {
             reply.record_errors = flaws.into_iter().map(record_error).collect();
