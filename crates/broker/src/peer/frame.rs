@@ -37,9 +37,14 @@ impl FrameReader {
         self.buffer.advance(PREFIX_LEN + head_len);
         let payload = self.buffer.split_to(payload_len).freeze();
         if size > MAX_GROWTH {
-            self.buffer = BytesMut::from(&self.buffer[..]);
+            self.shrink();
         }
         Ok((head, payload))
+    }
+
+    /// Lets go of the room that earlier frames needed.
+    pub fn shrink(&mut self) {
+        self.buffer = BytesMut::from(&self.buffer[..]);
     }
 
     async fn fill(&mut self, stream: &mut (impl AsyncRead + Unpin), len: usize) -> io::Result<()> {

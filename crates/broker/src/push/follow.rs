@@ -18,6 +18,8 @@ use crate::{Broker, Stream};
 
 /// A new leader often learns of its election just before its followers do.
 const METADATA_PATIENCE: Duration = Duration::from_millis(50);
+/// After this long without a message, a connection gives its buffer up.
+const LULL: Duration = Duration::from_secs(5);
 /// Nodes may differ in the largest request that they take, so this much is always accepted.
 const MIN_BATCH_LIMIT: usize = 128 << 20;
 
@@ -31,7 +33,13 @@ impl Broker {
         let limit =
             self.view().settings.socket_request_max_bytes.max(MIN_BATCH_LIMIT) + 2 * MAX_PUSH_BYTES;
         loop {
-            let frame = timeout(Self::PEER_IDLE_TIMEOUT, frames.read(&mut stream, limit)).await?;
+            let frame = match timeout(LULL, frames.read(&mut stream, limit)).await {
+                Ok(frame) => frame,
+                Err(_) => {
+                    frames.shrink();
+                    timeout(Self::PEER_IDLE_TIMEOUT, frames.read(&mut stream, limit)).await?
+                }
+            };
             let (Push { version, items }, payload) = frame?;
             if items.iter().any(|item| item.step == Step::Probe) {
                 _ = timeout(METADATA_PATIENCE, self.reach(version)).await;
