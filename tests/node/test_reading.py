@@ -1,7 +1,9 @@
 """Fetching, and finding offsets."""
 
+import re
 import select
 from contextlib import closing
+from pathlib import Path
 
 import confluent_kafka
 import kafka
@@ -40,6 +42,32 @@ def test_a_fetch_at_the_end_is_empty_and_one_beyond_is_out_of_range(client, topi
 
     assert values(client.fetch(topic, 1)) == []
     assert error_of(client.fetch(topic, 2)) == "OFFSET_OUT_OF_RANGE"
+
+
+def test_a_catch_up_thread_serves_a_cold_backlog_and_hands_the_reader_back_at_its_end(nodes):
+    node, size = nodes.start(), 256 << 10
+    written = [bytes([number]) * size for number in range(8)]
+    with Client(node.address) as client:
+        client.create_topic("t")
+        for value in written:
+            ok(client.produce("t", batch(value)))
+    node.restart()
+
+    def records_sent_aside():
+        threads = Path(f"/proc/{node.pid}/task").iterdir()
+        aside = (it for it in threads if (it / "comm").read_text().startswith("catch-up"))
+        counts = (re.search(r"wchar: (\d+)", (it / "io").read_text())[1] for it in aside)
+        return sum(map(int, counts)) // size
+
+    with Client(node.address) as client:
+        for offset, value in enumerate(written):
+            assert values(client.fetch("t", offset, max_bytes=1)) == [value]
+        assert records_sent_aside() == len(written) - 1
+
+        ok(client.produce("t", batch(written[0])))
+        assert values(client.fetch("t", len(written))) == [written[0]]
+        assert values(client.fetch("t", 1, max_bytes=1)) == [written[1]]
+        assert records_sent_aside() == len(written) - 1
 
 
 def test_a_fetch_session_sends_only_what_changed(client, name):

@@ -84,6 +84,7 @@ pub(crate) struct Client {
     anonymous: Caller,
     identified: OnceLock<Caller>,
     is_hurried: AtomicBool,
+    is_catching_up: AtomicBool,
 }
 
 /// An [`Answer`] of any API.
@@ -135,6 +136,7 @@ impl Client {
             anonymous: Caller::new(Principal::anonymous(), peer.ip()),
             identified: OnceLock::new(),
             is_hurried: false.into(),
+            is_catching_up: false.into(),
             shared,
             peer,
             login,
@@ -175,6 +177,15 @@ impl Client {
             let principal = self.identified.get().map(|caller| caller.principal.as_str());
             tracing::warn!(peer = %self.peer, listener = %self.listener(), principal, cause, left_out, "closing a connection");
         });
+    }
+
+    /// Whether it reads a cold backlog, and so belongs on a catch-up thread.
+    pub fn is_catching_up(&self) -> bool {
+        self.is_catching_up.load(Relaxed)
+    }
+
+    pub fn set_catching_up(&self, is_catching_up: bool) {
+        self.is_catching_up.store(is_catching_up, Relaxed);
     }
 
     /// Tells a long poll to answer with what it has, because the connection is ending.

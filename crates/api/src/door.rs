@@ -72,24 +72,21 @@ pub(crate) struct Shared {
     pub complaints: Complaints<Discriminant<Fault>>,
     seating: Arc<Seating>,
     threads: Vec<(Handle, Arc<Pool>)>,
-}
-
-impl Entrance {
-    pub fn plaintext(name: impl Into<String>, sockets: Vec<std::net::TcpListener>) -> Self {
-        Self { name: name.into(), sockets, tls: None, mechanisms: Vec::new() }
-    }
+    catch_up: Vec<Handle>,
 }
 
 impl Door {
-    /// Serves `entrances` on `threads`, which are at least one current-thread runtime. However
-    /// high `max.connections` is, it takes no more than `descriptors` connections.
+    /// Serves `entrances` on `threads`, and readers of cold backlogs on `catch_up`; each are at
+    /// least one current-thread runtime. However high `max.connections` is, it takes no more than
+    /// `descriptors` connections.
     pub fn open(
         broker: Arc<Broker>,
         entrances: Vec<Entrance>,
         threads: Vec<Handle>,
+        catch_up: Vec<Handle>,
         descriptors: usize,
     ) -> Self {
-        let shared = Arc::new(Shared::new(broker, threads, descriptors));
+        let shared = Arc::new(Shared::new(broker, threads, catch_up, descriptors));
         let (mut listeners, mut acceptors) = (Vec::new(), JoinSet::new());
         for Entrance { name, sockets, tls, mechanisms } in entrances {
             let listener =
@@ -180,7 +177,12 @@ async fn accept(shared: Arc<Shared>, listener: Arc<Listener>, socket: std::net::
 }
 
 impl Shared {
-    fn new(broker: Arc<Broker>, threads: Vec<Handle>, descriptors: usize) -> Self {
+    fn new(
+        broker: Arc<Broker>,
+        threads: Vec<Handle>,
+        catch_up: Vec<Handle>,
+        descriptors: usize,
+    ) -> Self {
         let settings = broker.view().settings.clone();
         let share = settings.queued_max_request_bytes / threads.len();
         Self {
@@ -195,7 +197,12 @@ impl Shared {
             complaints: Complaints::default(),
             seating: Arc::new(Seating::new(descriptors)),
             threads: threads.into_iter().map(|thread| (thread, Pool::within(share))).collect(),
+            catch_up,
         }
+    }
+
+    pub fn catch_up_thread(&self, seat: usize) -> &Handle {
+        &self.catch_up[seat % self.catch_up.len()]
     }
 
     async fn admit(

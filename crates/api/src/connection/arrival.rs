@@ -39,7 +39,7 @@ pub(crate) async fn attend(
             }
         }
     };
-    Connection::new(transport, client, seat, pool).run().await;
+    Box::new(Connection::new(transport, client, seat, pool)).run().await;
 }
 
 /// `None` if the client left without a word, as a health check does.

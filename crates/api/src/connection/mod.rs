@@ -5,6 +5,7 @@
 
 mod admission;
 mod arrival;
+mod hosting;
 mod inbound;
 mod outbound;
 mod patience;
@@ -13,7 +14,6 @@ mod throttling;
 mod tls;
 mod transport;
 
-use std::future::poll_fn;
 use std::io::ErrorKind;
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -64,6 +64,8 @@ struct Connection {
     /// As of the last request's end.
     standing: Standing,
     pool: Arc<Pool>,
+    /// Whether a catch-up thread runs it.
+    is_aside: bool,
     /// Last, so that the place is given up only once all else is.
     seat: Seat,
 }
@@ -98,18 +100,9 @@ impl Connection {
             phase: Phase::Open,
             standing,
             pool,
+            is_aside: false,
             client,
             seat,
-        }
-    }
-
-    async fn run(&mut self) {
-        // Unlike waking itself, yielding also lets the runtime look at the other sockets first.
-        while poll_fn(|cx| self.poll_timed_turn(cx)).await.is_continue() {
-            tokio::task::yield_now().await;
-        }
-        if let Some(fault) = self.client.login.as_ref().and_then(Login::unacknowledged_refusal) {
-            self.client.report(&fault);
         }
     }
 
@@ -127,6 +120,10 @@ impl Connection {
         self.enforce_deadline();
         let mut work = 0;
         while work < TURN_BYTES {
+            self.advance(cx);
+            if self.is_misplaced() {
+                return Poll::Ready(ControlFlow::Continue(()));
+            }
             match self.step(cx) {
                 Some(done) => work += done,
                 None if self.is_finished() => return Poll::Ready(ControlFlow::Break(())),
@@ -140,7 +137,6 @@ impl Connection {
 
     /// Does the most urgent thing that can be done, and returns its weight.
     fn step(&mut self, cx: &mut Context) -> Option<usize> {
-        self.advance(cx);
         self.start_request(cx).or_else(|| self.write(cx)).or_else(|| self.read(cx))
     }
 

@@ -88,7 +88,8 @@ impl Node {
         let (address, peer) = (addresses[&listeners[0].name], Some(listeners[0].address.clone()));
         let broker =
             control.block_on(Broker::start(startup, listeners, peer, environment)).unwrap();
-        let door = Door::open(broker.clone(), entrances, data.collect(), usize::MAX);
+        let catch_up = data.clone().rev().collect();
+        let door = Door::open(broker.clone(), entrances, data.collect(), catch_up, usize::MAX);
         Self { address, addresses, door, broker, threads, _folder: folder }
     }
 

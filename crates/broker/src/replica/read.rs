@@ -50,6 +50,8 @@ pub struct Fetched {
     pub log_start: Offset,
     /// Under [`Isolation::Committed`], the aborted transactions that overlap the batches.
     pub aborted: Vec<Aborted>,
+    /// Whether the batches had to be waited for.
+    pub is_cold: bool,
 }
 
 impl Fetched {
@@ -108,13 +110,17 @@ impl Replica {
             state.watches.arm(watch);
             (reader, state.watermark, state.log.stable(state.watermark), state.log.start())
         };
-        Ok(self.collect(reader).await?.map(|Chunk { bytes: records, next, aborted }| Fetched {
+        let warm = reader.try_read();
+        let is_cold = warm.is_none();
+        let chunk = if is_cold { self.offloaded(move || reader.read()).await? } else { warm };
+        Ok(chunk.map(|Chunk { bytes: records, next, aborted }| Fetched {
             records,
             next,
             watermark,
             stable,
             log_start,
             aborted,
+            is_cold,
         }))
     }
 

@@ -122,7 +122,8 @@ async fn serve(
 
     let open = async {
         _ = timeout(MAX_SILENT_START, broker.ready()).await;
-        _ = door.set(Door::open(broker.clone(), entrances(kafka, &tls), threads.network, clients));
+        let (entrances, Threads { network, catch_up, .. }) = (entrances(kafka, &tls), threads);
+        _ = door.set(Door::open(broker.clone(), entrances, network, catch_up, clients));
         broker.ready().await;
         tracing::info!("ready");
         company(addresses).await

@@ -76,6 +76,14 @@ impl Harvest {
         self.is_urgent || self.bytes >= terms.min_bytes
     }
 
+    /// A reader begins to catch up when it meets cold records with more behind them, and has
+    /// caught up once it is at the end of every partition.
+    pub fn is_catching_up(&self, was_catching_up: bool, terms: &Terms) -> bool {
+        let mut crops = self.outcomes.values().flat_map(|(_, outcome)| outcome);
+        crops
+            .any(|crop| (was_catching_up || crop.fetched.is_cold) && crop.has_more(terms.isolation))
+    }
+
     pub async fn gather(&mut self, access: &Access<'_>, session: &mut Session, terms: &Terms) {
         session.follow_acls(access.view.authorizer.generation());
         let of_all = terms.verdict_on_all(access);

@@ -42,6 +42,7 @@ impl Handler for FetchRequest {
         let deadline = (!wait.is_zero() && !session.is_empty()).then(|| Instant::now() + wait);
         drop(self);
         let harvest = long_poll(&call, &mut session, &terms, deadline).await;
+        call.client.set_catching_up(harvest.is_catching_up(call.client.is_catching_up(), &terms));
         let response = reply::build(&call.view(), call.listener(), &mut session, harvest, &terms);
         let id = lease.map_or(0, |lease| call.client.sessions.lock().check_in(session, lease));
         Answer::Now(response.with_session_id(id))
