@@ -3,8 +3,11 @@
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-/// How many seconds of unused rate are kept. It covers the pause of a starved link.
-const BURST_SECONDS: f64 = 0.5;
+/// How many seconds of unused rate are kept. Live traffic would feel a larger burst.
+const BURST_SECONDS: f64 = 0.05;
+/// A slow rate keeps more, to cover the long pause of a link that has starved for a large batch.
+const SLOW_BURST_SECONDS: f64 = 0.5;
+const MAX_SLOW_BURST_BYTES: f64 = (2 << 20) as f64;
 
 /// Which of the two rates apply to a replica.
 #[derive(Clone, Copy, Default)]
@@ -38,10 +41,7 @@ impl Throttle {
         let (mut balance, at) = (self.0.lock(), Instant::now());
         *balance = rate.map(|rate| {
             let earned = |last: Balance| last.bytes + (at - last.at).as_secs_f64() * rate as f64;
-            Balance {
-                bytes: balance.map_or(0.0, earned).min((rate as f64 * BURST_SECONDS).max(1.0)),
-                at,
-            }
+            Balance { bytes: balance.map_or(0.0, earned).min(burst(rate as f64)), at }
         });
         balance.map_or(u64::MAX, |balance| balance.bytes as u64)
     }
@@ -51,4 +51,8 @@ impl Throttle {
             balance.bytes -= bytes as f64;
         }
     }
+}
+
+fn burst(rate: f64) -> f64 {
+    (rate * SLOW_BURST_SECONDS).clamp(1.0, MAX_SLOW_BURST_BYTES).max(rate * BURST_SECONDS)
 }

@@ -1,17 +1,23 @@
 //! Marks a thread as one whose work is long and not urgent.
 #![allow(unsafe_code)]
 
-/// Linux from 6.12 on lets a thread that wakes interrupt one with a longer time slice. The share of
-/// the CPU stays, so unlike a lower priority this starves nothing.
+/// Linux from 6.12 on lets a thread that wakes interrupt one with a longer time slice, unless it has
+/// just had more than its share. The lower priority makes that rare, and on a saturated core still
+/// leaves a third of what another thread gets.
 #[cfg(target_os = "linux")]
 pub(super) fn give_way() {
-    const SLICE_NS: u64 = 20_000_000;
+    use rustix::process::{getpid, getpriority_process};
 
+    const SLICE_NS: u64 = 20_000_000;
+    const NICER_BY: i32 = 5;
+
+    // That of the main thread, since this one may have inherited a lower one.
+    let usual = getpriority_process(Some(getpid())).unwrap_or(0);
     let attributes = libc::sched_attr {
         size: size_of::<libc::sched_attr>() as u32,
         sched_policy: 0,
         sched_flags: libc::SCHED_FLAG_KEEP_POLICY as u64,
-        sched_nice: rustix::process::getpriority_process(None).unwrap_or(0),
+        sched_nice: usual + NICER_BY,
         sched_priority: 0,
         sched_runtime: SLICE_NS,
         sched_deadline: 0,
