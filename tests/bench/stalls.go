@@ -1,8 +1,8 @@
 // Finds the moments at which the machine itself stood still.
 //
-// A host that caps a virtual machine's CPU time charges it for its disk too, and then stops all of
-// it for milliseconds whenever anything reads or writes much. A thread of real-time priority on each
-// core can tell that from a broker's own work, which never keeps it waiting.
+// All of a virtual machine may stop for milliseconds whenever anything in it reads or writes much.
+// A thread of real-time priority on each core can tell that from a broker's own work, which never
+// keeps it waiting.
 
 package main
 
@@ -43,7 +43,7 @@ func stallsDuring(work func()) (seen stalls) {
 		if cores.IsSet(core) {
 			left--
 			sentries.Go(func() {
-				own := standSentry(core, &over)
+				own := standSentry(core, &cores, &over)
 				lock.Lock()
 				defer lock.Unlock()
 				seen = append(seen, own...)
@@ -56,9 +56,15 @@ func stallsDuring(work func()) (seen stalls) {
 	return seen
 }
 
-// standSentry never unlocks its thread, which therefore ends with it.
-func standSentry(core int, over *atomic.Bool) (seen stalls) {
+// standSentry gives its thread back as it found it. Were the thread to end, so would every broker
+// that it has started.
+func standSentry(core int, cores *unix.CPUSet, over *atomic.Bool) (seen stalls) {
 	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if usual, err := unix.SchedGetAttr(0, 0); err == nil {
+		defer unix.SchedSetAttr(0, usual, 0)
+	}
+	defer unix.SchedSetaffinity(0, cores)
 	var only unix.CPUSet
 	only.Set(core)
 	err := inTurn(
