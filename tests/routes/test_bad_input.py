@@ -9,10 +9,10 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient, NewPartitions
 
 from harness.admin import Resource
-from harness.batch import batch
-from harness.client import error_of
+from harness.batch import Record, batch
+from harness.client import error_of, ok
 from harness.routes import PATIENCE, Route
-from harness.wait import wait_for
+from harness.wait import wait_for, wait_until_equal
 from routes.writing import delete_topic, orders, trim, write
 
 ROUTES = "/api/v1/routes"
@@ -89,6 +89,23 @@ def test_a_target_refuses_clients_writes_more_partitions_and_compaction(route):
         client.create_partitions([NewPartitions(route.target, 9)])[route.target].result(PATIENCE)
     assert "spreads no key" in route.refusal("set", "--hot-rate", 5)
     assert route.copies() == []
+
+
+def test_a_source_stays_whole_on_a_node_that_compacts_by_default(lone):
+    route, updates = Route(lone, "orders"), [Record(b"%d" % n, key=b"same") for n in range(3)]
+    # In this order they fall due.
+    topics = [route.source, "other"]
+    for topic in topics:
+        lone.create_topic(topic, configs={"max.compaction.lag.ms": 1})
+    route.create("fanout")
+    lone[1].settings |= {"log.cleanup.policy": "compact", "log.cleaner.backoff.ms": 10}
+    lone[1].restart()
+
+    with lone.admin() as admin:
+        for topic in topics:
+            ok(admin.produce(topic, batch(*updates)))
+        wait_until_equal("the other topic", lambda: admin.values("other"), [b"2"])
+        assert admin.values(route.source) == [b"0", b"1", b"2"]
 
 
 def test_partitions_that_are_added_to_the_source_are_routed_too(route):

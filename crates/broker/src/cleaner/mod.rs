@@ -72,6 +72,10 @@ impl Broker {
     /// Returns when to look again even if nothing changes.
     async fn clean(self: &Arc<Self>, replica: &Arc<Replica>) -> Option<Duration> {
         let backlog = replica.review_compaction()?;
+        // The controller refuses that policy for a source, but cannot see a node's own settings.
+        if self.image().routes().any(|route| route.source.id == replica.id().topic) {
+            return Some(self.retry_delay());
+        }
         let agreed = match backlog.expired {
             Some(expired) => self.compacted_everywhere(replica, expired.until).await,
             None => Offset(0),
