@@ -70,7 +70,7 @@ impl Layout {
             );
             return Err(Refusal::new(ErrorCode::InvalidPartitions, message));
         }
-        let factor = topic.partitions[0].replicas.len() - topic.partitions[0].removing.len();
+        let factor = topic.partitions[0].target_factor();
         let Some(replicas) = assignment else { return Self::placed(image, count, factor) };
         if replicas.len() != count {
             let given = replicas.len();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use carril_metadata::{INTERNAL_TOPICS, Image, Record};
-use carril_wire::{ErrorCode, Refusal};
+use carril_wire::{ErrorCode, Refusal, is_name_character};
 
 use crate::Draft;
 
@@ -13,8 +13,7 @@ const MAX_NAME_LENGTH: usize = 249;
 
 /// Checks that a topic could have this name.
 pub fn check_topic_name(name: &str) -> Result<(), Refusal> {
-    let is_legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-    let message = if let Some(illegal) = name.chars().find(|c| !is_legal(*c)) {
+    let message = if let Some(illegal) = name.chars().find(|c| !is_name_character(*c)) {
         format!(
             "A topic name cannot contain {illegal:?}: use ASCII letters, digits, '.', '_', '-'."
         )

@@ -116,7 +116,7 @@ fn needs_added_replicas(partition: &Partition, min_isr: usize) -> bool {
 }
 
 fn check_same_factor(partition: &Partition, target: &[NodeId]) -> Result<(), Refusal> {
-    let (from, to) = (partition.replicas.len() - partition.removing.len(), target.len());
+    let (from, to) = (partition.target_factor(), target.len());
     if from != to {
         let message = format!(
             "The replication factor would change from {from} to {to}, which the request forbids."

@@ -92,10 +92,6 @@ impl Group {
                 let TxnCommit { producer, offsets, .. } = commit;
                 Reply::TxnCommit(self.offsets.commit_in_transaction(producer, offsets, cx)?)
             }
-            (Request::EndTransaction(end), _) => {
-                self.end_transaction(end, cx.now);
-                Reply::EndTransaction(())
-            }
             (Request::FetchStable(FetchStable(fetch)), _) => {
                 Reply::FetchStable(self.offsets.stable(self.fetch(fetch, cx)?))
             }
@@ -111,11 +107,15 @@ impl Group {
                 return Err(not_of_type(GroupType::Consumer, cx.group_id));
             }
             (Request::Delete(_), _) => self.delete(cx).map(Reply::Delete)?,
-            (Request::List(_), _) => Reply::List(vec![self.listing(cx.group_id)]),
-            (Request::Stats(_), _) => Reply::Stats(vec![self.stats(cx.group_id)]),
-            (Request::Survey(survey), _) => {
-                let surveyed = self.survey(cx.group_id, survey, cx.config, cx.metadata);
-                Reply::Survey(Vec::from_iter(surveyed))
+            // These name no group, so the coordinator has answered them itself.
+            (
+                Request::EndTransaction(_)
+                | Request::List(_)
+                | Request::Stats(_)
+                | Request::Survey(_),
+                _,
+            ) => {
+                return Err(ErrorCode::InvalidRequest.into());
             }
             (Request::Steer(steer), _) => self.steer(&steer, cx).map(Reply::Steer)?,
             (Request::Release(_), any) => {

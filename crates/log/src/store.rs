@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use carril_disk::{Disk, Entry, File, Naming, remove_if_present};
-use carril_wire::TopicId;
+use carril_wire::{TopicId, is_name_character};
 use parking_lot::Mutex;
 
 use crate::LogError;
@@ -199,8 +199,7 @@ fn is_deleted(name: &str) -> bool {
 fn parse_folder_name(name: &str) -> Option<(&str, i32)> {
     let (topic, index) = name.rsplit_once('-')?;
     let index = index.parse().ok()?;
-    let is_legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-    let is_ours = !topic.is_empty() && topic.chars().all(is_legal);
+    let is_ours = !topic.is_empty() && topic.chars().all(is_name_character);
     (is_ours && folder_name(topic, index) == name).then_some((topic, index))
 }
 

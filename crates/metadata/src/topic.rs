@@ -72,6 +72,11 @@ impl Partition {
         self.replicas.len() - self.adding.len()
     }
 
+    /// The number of replicas once a reassignment is complete.
+    pub fn target_factor(&self) -> usize {
+        self.replicas.len() - self.removing.len()
+    }
+
     /// The in-sync count below which nothing is committed, given `min.insync.replicas`.
     pub fn min_isr(&self, configured: usize) -> usize {
         configured.min(self.replication_factor()).max(1)

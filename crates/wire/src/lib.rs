@@ -9,6 +9,7 @@ mod guard;
 mod ids;
 mod outgoing;
 mod refusal;
+pub mod varint;
 pub mod words;
 
 pub use checksum::checksum;

@@ -57,7 +57,7 @@ pub struct ChangeIsr {
     pub isr: Vec<(NodeId, Incarnation)>,
 }
 
-/// Reports damaged data or a failed sync: the replica is no longer presumed complete.
+/// Reports damaged data: the replica is no longer presumed complete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ReplicaFailed {
     pub partition: PartitionId,

@@ -6,7 +6,7 @@ use carril_metadata::settings::{Quoted, TopicSettings};
 use carril_metadata::{
     Feed, Image, Overrides, Record, Route, RouteEnd, RouteMode, Topic, is_internal,
 };
-use carril_wire::{ErrorCode, Offset, Refusal, TopicId};
+use carril_wire::{ErrorCode, Offset, Refusal, TopicId, is_name_character};
 
 use super::{check_hot_rate, invalid};
 use crate::configs::CLEANUP_POLICY;
@@ -74,8 +74,7 @@ impl Draft<'_> {
         overrides.retain(|name, _| !NOT_INHERITED.contains(&name.as_str()));
         overrides.insert(CLEANUP_POLICY.into(), "delete".into());
         overrides.insert("max.message.bytes".into(), max_bytes.to_string());
-        let first = &source.partitions[0];
-        let factor = (first.replicas.len() - first.removing.len()).min(self.image.nodes().count());
+        let factor = source.partitions[0].target_factor().min(self.image.nodes().count());
         CreateTopic {
             partitions: Some(lanes.into()),
             replication_factor: Some(factor as i16),
@@ -86,9 +85,8 @@ impl Draft<'_> {
 }
 
 fn check_name(image: &Image, name: &str) -> Result<(), Refusal> {
-    let is_legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
     let begins_well = name.starts_with(|c: char| c.is_ascii_alphanumeric());
-    if !begins_well || !name.chars().all(is_legal) || name.len() > MAX_NAME_LENGTH {
+    if !begins_well || !name.chars().all(is_name_character) || name.len() > MAX_NAME_LENGTH {
         return Err(invalid(format!(
             "A route cannot be named {}: use up to {MAX_NAME_LENGTH} ASCII letters, digits, '.', \
              '_' and '-', starting with a letter or digit.",

@@ -1,18 +1,16 @@
 //! The calls that write, read and delete committed offsets.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use carril_wire::batch::Ending;
+pub use carril_wire::consumer_protocol::Partitions;
 use carril_wire::{LeaderEpoch, Offset, ProducerId};
 
 use super::Identity;
 
 /// A value per topic name and partition index.
 pub type ByPartition<T> = BTreeMap<String, BTreeMap<i32, T>>;
-
-/// Partition indexes per topic name.
-pub type Partitions = BTreeMap<String, BTreeSet<i32>>;
 
 /// How far a group has come in one partition.
 #[derive(Clone, Debug, PartialEq, Eq)]

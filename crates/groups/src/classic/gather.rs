@@ -1,7 +1,8 @@
 //! How long a round of joins stays open for members that are not there yet.
 //!
-//! A lone first member waits for nobody. Any other newcomer may be one of a crowd, so the round
-//! stays open until arrivals pause; the slower they come, the longer the pause must be.
+//! An empty group's first round lasts for `group.initial.rebalance.delay.ms`, again and again while
+//! members keep coming. Any other newcomer may be one of a crowd, so the round stays open until
+//! arrivals pause; the slower they come, the longer the pause must be.
 
 use std::time::Duration;
 

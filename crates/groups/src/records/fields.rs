@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
-use carril_wire::Timestamp;
+use carril_wire::{Malformed, Timestamp, varint};
 use uuid::Uuid;
 
 use super::{BadRecord, NEWEST_VERSION};
@@ -123,15 +123,10 @@ impl<'a> Reader<'a> {
     }
 
     fn varint(&mut self) -> Result<u32, BadRecord> {
-        let mut value = 0;
-        for shift in (0..32).step_by(7) {
-            let [byte] = self.array()?;
-            value |= u32::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Ok(value);
-            }
-        }
-        Err(BadRecord::Malformed)
+        varint::take(&mut self.rest).map_err(|flaw| match flaw {
+            Malformed::Truncated => BadRecord::Truncated,
+            _ => BadRecord::Malformed,
+        })
     }
 
     fn array<const N: usize>(&mut self) -> Result<[u8; N], BadRecord> {
@@ -219,11 +214,7 @@ impl Writer {
         }
     }
 
-    fn varint(&mut self, mut value: usize) {
-        while value >= 0x80 {
-            self.buf.put_u8(value as u8 | 0x80);
-            value >>= 7;
-        }
-        self.buf.put_u8(value as u8);
+    fn varint(&mut self, value: usize) {
+        varint::put(&mut self.buf, value);
     }
 }

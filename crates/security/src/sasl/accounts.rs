@@ -7,7 +7,7 @@ use carril_metadata::access::{Credential, ScramMechanism};
 use ring::hmac;
 
 use super::Cause;
-use super::credential::{is_numeral, key_bytes, numeral, same_secret, sign_parts, stretch};
+use super::credential::{is_numeral, numeral, same_secret, sign_parts, stretch};
 
 /// Decoys take the form that is most common among this many credentials.
 const USERS_SAMPLED: usize = 64;
@@ -77,7 +77,7 @@ impl Accounts<'_> {
             Some(length) => (0..).flat_map(block).take(length).collect(),
             None => numeral(&block(0)),
         };
-        let zeros = vec![0; key_bytes(mechanism)];
+        let zeros = vec![0; mechanism.key_len()];
         Credential { salt, iterations, stored_key: zeros.clone(), server_key: zeros }
     }
 

@@ -40,7 +40,7 @@ pub(super) fn salted(
         ScramMechanism::Sha256 => pbkdf2::PBKDF2_HMAC_SHA256,
         ScramMechanism::Sha512 => pbkdf2::PBKDF2_HMAC_SHA512,
     };
-    let mut salted = vec![0; key_bytes(mechanism)];
+    let mut salted = vec![0; mechanism.key_len()];
     let rounds = NonZero::new(iterations).unwrap_or(NonZero::<u32>::MIN);
     pbkdf2::derive(algorithm, rounds, salt, password.as_bytes(), &mut salted);
     salted
@@ -79,10 +79,6 @@ pub(super) fn sign(mechanism: ScramMechanism, key: &[u8], message: &[u8]) -> hma
 
 pub(super) fn hash(mechanism: ScramMechanism, bytes: &[u8]) -> digest::Digest {
     digest::digest(algorithm(mechanism).digest_algorithm(), bytes)
-}
-
-pub(super) fn key_bytes(mechanism: ScramMechanism) -> usize {
-    algorithm(mechanism).digest_algorithm().output_len()
 }
 
 /// A keyed hash of several parts, such that no other parts give the same input.

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use carril_metadata::access::{Credential, ScramMechanism};
 
-use super::credential::{hash, key_bytes, numeral, random_key, same_secret, sign};
+use super::credential::{hash, numeral, random_key, same_secret, sign};
 use super::gs2::{Header, unescape};
 use super::{Account, Cause, text_of};
 
@@ -119,7 +119,7 @@ impl ScramChallenge {
         }
         fields.try_for_each(check_extension)?;
         match STANDARD.decode(proof) {
-            Ok(proof) if proof.len() == key_bytes(self.opening.mechanism) => Ok((unsigned, proof)),
+            Ok(proof) if proof.len() == self.opening.mechanism.key_len() => Ok((unsigned, proof)),
             _ => Err(Cause::Malformed("the proof is not base64 of the hash's length")),
         }
     }

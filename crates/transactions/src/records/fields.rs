@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use bytes::{Buf, BufMut};
+use bytes::BufMut;
+use carril_wire::{Malformed, varint};
 
 use super::BadRecord;
 
@@ -21,10 +22,10 @@ impl Tags {
     }
 
     pub fn put(&self, output: &mut Vec<u8>) {
-        put_varint(output, self.0.len());
+        varint::put(output, self.0.len());
         for (tag, field) in &self.0 {
-            put_varint(output, *tag as usize);
-            put_varint(output, field.len());
+            varint::put(output, *tag as usize);
+            varint::put(output, field.len());
             output.put_slice(field);
         }
     }
@@ -41,7 +42,7 @@ impl Tags {
 
 /// `None` is null.
 pub fn put_length(output: &mut Vec<u8>, length: Option<usize>) {
-    put_varint(output, length.map_or(0, |length| length + 1));
+    varint::put(output, length.map_or(0, |length| length + 1));
 }
 
 /// Null counts as empty.
@@ -54,22 +55,9 @@ pub fn get_text<'a>(input: &mut &'a [u8], length: usize) -> Result<&'a str, BadR
     str::from_utf8(bytes).or(Err(BadRecord::Malformed))
 }
 
-fn put_varint(output: &mut Vec<u8>, number: usize) {
-    if number < 0x80 {
-        return output.put_u8(number as u8);
-    }
-    output.put_u8(number as u8 | 0x80);
-    put_varint(output, number >> 7);
-}
-
 fn get_varint(input: &mut &[u8]) -> Result<u32, BadRecord> {
-    let mut number = 0;
-    for shift in [0, 7, 14, 21, 28] {
-        let byte = input.try_get_u8()?;
-        number |= u32::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
-            return Ok(number);
-        }
-    }
-    Err(BadRecord::Malformed)
+    varint::take(input).map_err(|flaw| match flaw {
+        Malformed::Truncated => BadRecord::Truncated,
+        _ => BadRecord::Malformed,
+    })
 }

@@ -57,11 +57,6 @@ pub enum Malformed {
     Rejected(String),
 }
 
-/// Inspects and decodes a request's body in one step.
-pub fn decode<R: Guarded>(body: Bytes, version: i16) -> Result<R, Malformed> {
-    inspect(body, version)?.decode()
-}
-
 /// Makes sure that a request's body is safe to decode.
 ///
 /// Bytes after the last field are ignored, as in Kafka: some clients send them.

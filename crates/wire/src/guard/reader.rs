@@ -35,15 +35,7 @@ impl<'a> Reader<'a> {
 
     #[inline]
     pub(super) fn varint(&mut self) -> Result<u32, Malformed> {
-        let mut value = 0;
-        for shift in [0, 7, 14, 21, 28] {
-            let [byte] = self.fixed()?;
-            value |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return u32::try_from(value).map_err(|_| Malformed::Varint);
-            }
-        }
-        Err(Malformed::Varint)
+        crate::varint::take(&mut self.rest)
     }
 
     /// A string's bytes, which need not be UTF-8.

@@ -230,7 +230,7 @@ settings! {
         leader_replication_throttled_rate: Option<u64> =
             ("leader.replication.throttled.rate", Form::long(Bytes, 1).or_minus_one())
             .default("-1");
-        /// The bytes a second that a node fetches for its throttled replicas that are catching up.
+        /// The bytes a second that a node accepts for its throttled replicas that are catching up.
         /// -1 sets no limit.
         follower_replication_throttled_rate: Option<u64> =
             ("follower.replication.throttled.rate", Form::long(Bytes, 1).or_minus_one())

@@ -16,6 +16,10 @@ fn encoded(message: &impl Encodable, version: i16) -> Bytes {
     bytes.into()
 }
 
+fn decode<R: Guarded>(body: Bytes, version: i16) -> Result<R, Malformed> {
+    inspect(body, version)?.decode()
+}
+
 fn refusal<R: Guarded>(body: &[u8], version: i16) -> Option<Malformed> {
     decode::<R>(Bytes::copy_from_slice(body), version).err()
 }
