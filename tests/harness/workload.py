@@ -198,6 +198,7 @@ class _Reader:
         self._tenures = itertools.count(1)
         self._tenure = name
         self._uncommitted: dict[int, int] = {}
+        self._is_closing = False
 
     def run(self, stop: threading.Event) -> None:
         with closing(self._consumer) as consumer:
@@ -209,10 +210,13 @@ class _Reader:
                     if (message := consumer.poll(left)) is not None:
                         self._take(message)
                 self._commit()
+            self._is_closing = True
 
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         self._tenure = f"{self._name}/{next(self._tenures)}"
-        starts = look_up(consumer, partitions, self._history) if partitions else {}
+        # A client that is closing still reports an assignment, but asks for no offsets any more.
+        reads = partitions and not self._is_closing
+        starts = look_up(consumer, partitions, self._history) if reads else {}
         consumer.assign([TopicPartition(self._topic, p, max(at, 0)) for p, at in starts.items()])
 
     def _revoked(self, *_: object) -> None:
