@@ -97,7 +97,7 @@ async fn serve(
     let (listeners, peer) =
         (ports.advertised_listeners(&settings), ports.advertised_peer(&settings));
     tls.keep_fresh(&threads.http)?;
-    threads.http.spawn(heap::keep_trimmed());
+    threads.http.spawn(heap::keep_trimmed(threads.count()));
     let gate = Gate::new(&settings, tls.of(PEER_LISTENER), ports.peer_addresses(&settings));
     let gate = Arc::new(gate);
     exposure::warn(&settings, &ports, &gate);

@@ -3,6 +3,7 @@
 use std::io;
 use std::num::NonZero;
 use std::thread;
+use std::time::Duration;
 
 use tokio::runtime::{Builder, Handle, Runtime};
 
@@ -10,6 +11,9 @@ use super::bulk::give_way;
 
 const MAX_DEFAULT_NETWORK_THREADS: usize = 16;
 const MAX_DISK_THREADS: usize = 128;
+/// Jobs go to idle threads in turn, so a longer wait would keep all those of the largest burst, each
+/// with its cache of freed memory.
+const DISK_THREAD_IDLE: Duration = Duration::from_millis(250);
 
 pub(super) struct Threads {
     pub network: Vec<Handle>,
@@ -29,6 +33,11 @@ impl Threads {
         catch_up.iter().for_each(|thread| drop(thread.spawn(async { give_way() })));
         Ok((builder().build()?, Self { network, catch_up, http: spawn("http".to_owned())? }))
     }
+
+    /// With the main thread, and without the `disk` threads.
+    pub fn count(&self) -> usize {
+        self.network.len() + self.catch_up.len() + 2
+    }
 }
 
 fn numbered(kind: &str, count: usize) -> io::Result<Vec<Handle>> {
@@ -39,6 +48,7 @@ fn numbered(kind: &str, count: usize) -> io::Result<Vec<Handle>> {
 fn builder() -> Builder {
     let mut builder = Builder::new_current_thread();
     builder.enable_all().max_blocking_threads(MAX_DISK_THREADS).thread_name("disk");
+    builder.thread_keep_alive(DISK_THREAD_IDLE);
     builder
 }
 
