@@ -74,6 +74,7 @@ def test_a_throttled_move_outlives_its_controller_and_is_measured_by_the_next(no
         return [each["decision"] for each in status["moving"] if each["topic"] == "t"]
 
     with traffic(cluster, "t", partitions=4) as workload:
+        held = balancer.replicas("t")[4]
         cluster.ask("node", "drain", 4)
         decision = balancer.wait_written("move", "drain")
         workload.wait_for_progress()
@@ -81,7 +82,7 @@ def test_a_throttled_move_outlives_its_controller_and_is_measured_by_the_next(no
         controller.kill()
         workload.wait_for_progress()
         controller.start()
-        assert moving() == [decision["id"]] * 3
+        assert moving() == [decision["id"]] * held != []
 
         balancer.set({"throttled.rate": -1})
         wait_until_equal("the replicas", lambda: balancer.replicas("t"), {1: 4, 2: 4, 3: 4})
