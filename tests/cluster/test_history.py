@@ -121,6 +121,13 @@ def test_a_commit_with_an_unknown_result_may_hold_or_not():
     assert not after_commits(commits, 9)
 
 
+def test_the_first_copy_of_a_slow_commit_may_arrive_after_a_later_commit():
+    commits = [Commit(0, 5, 1, 4), Commit(0, 9, 5, 6)]
+    assert not after_commits(commits, 5)
+    assert not after_commits(commits, 9)
+    assert after_commits(commits, NO_COMMIT) == {Kind.LOST_COMMIT}
+
+
 def test_a_lookup_may_miss_a_commit_that_overlaps_it_but_not_foresee_one():
     commits = [Commit(0, 5, 9, 12), Commit(0, 9, 13, 14)]
     assert not after_commits(commits, NO_COMMIT)

@@ -1,7 +1,8 @@
 """What clients did and saw on one topic, and the check that a correct broker could have caused it.
 
 Allowed: either outcome for a write or commit whose result is unknown, duplicates and reordering
-from producers without idempotence, and reading records again after a rebalance.
+from producers without idempotence, reading records again after a rebalance, and a late second
+effect of a commit that its client has sent twice.
 """
 
 import math
@@ -14,6 +15,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 NO_COMMIT = -1
+# A commit that took longer may have been retried, while its first copy is still in the network.
+_PROMPT_SECONDS = 1.0
 
 
 class Value(NamedTuple):
@@ -55,6 +58,11 @@ class Commit:
     offset: int
     began: float
     acknowledged: float = math.inf
+
+    @property
+    def over(self) -> float:
+        """When it can no longer take effect. Kafka's protocol gives a commit no sequence number."""
+        return self.acknowledged if self.acknowledged - self.began <= _PROMPT_SECONDS else math.inf
 
 
 @dataclass(frozen=True)
@@ -193,9 +201,9 @@ def _no_skips(history: History, log: Log) -> _Findings:
 
 def _commits_hold(history: History, _: Log) -> _Findings:
     """A lookup gives a commit that no other is known to have replaced before the lookup began."""
-    commits = [Commit(0, NO_COMMIT, -math.inf, -math.inf), *history.commits]
+    commits = [Commit(0, NO_COMMIT, -1, -1), *history.commits]
     for lookup in history.lookups:
         newest = max((c for c in commits if c.acknowledged < lookup.began), key=lambda c: c.began)
-        current = (c for c in commits if c.acknowledged >= newest.began and c.began <= lookup.ended)
+        current = (c for c in commits if c.over >= newest.began and c.began <= lookup.ended)
         if all(commit.offset != lookup.offset for commit in current):
             yield Kind.LOST_COMMIT, f"{lookup} came after {newest}"
