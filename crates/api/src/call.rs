@@ -18,7 +18,7 @@ use kafka_protocol::protocol::{HeaderVersion, StrBytes};
 use parking_lot::Mutex;
 
 use crate::access::{self, Rule};
-use crate::apis::Sessions;
+use crate::apis::{Gaps, Sessions};
 use crate::door::{Listener, Shared};
 use crate::fault::Fault;
 use crate::login::Login;
@@ -75,6 +75,7 @@ pub(crate) struct Client {
     pub peer: SocketAddr,
     pub account: Arc<Account>,
     pub sessions: Mutex<Sessions>,
+    pub gaps: Mutex<Gaps>,
     /// The topic that it was last allowed to write, and the generation of the ACLs that said so.
     pub last_write_grant: Mutex<Option<(TopicId, u64)>>,
     pub throttle: Throttle,
@@ -131,6 +132,7 @@ impl Client {
         Self {
             account: Account::new(shared.budget.clone()),
             sessions: Mutex::default(),
+            gaps: Mutex::default(),
             last_write_grant: Mutex::default(),
             throttle: Throttle::default(),
             anonymous: Caller::new(Principal::anonymous(), peer.ip()),

@@ -23,7 +23,7 @@ use kafka_protocol::protocol::{Request, VersionRange};
 
 use crate::call::{self, Client, Handler, Serving};
 use crate::fault::Fault;
-pub(crate) use records::{SessionQuota, Sessions};
+pub(crate) use records::{Gaps, SessionQuota, Sessions};
 pub(crate) use sasl::serve_bare;
 
 /// The busiest come first, because a request's API is searched for in order.

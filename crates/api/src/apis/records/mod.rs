@@ -2,8 +2,10 @@
 
 mod delete_records;
 mod fetch;
+mod gaps;
 mod list_offsets;
 mod offset_for_leader_epoch;
 mod produce;
 
 pub(crate) use fetch::{SessionQuota, Sessions};
+pub(crate) use gaps::Gaps;

@@ -7,16 +7,18 @@ use bytes::Bytes;
 use carril_broker::{Acks, Pending, Permit, Receipt, Replica, View};
 use carril_metadata::is_internal;
 use carril_wire::batch::{Compression, Header, Invalid, Sequenced};
-use carril_wire::{ErrorCode, Offset, Refusal, Timestamp};
+use carril_wire::{ErrorCode, Offset, PartitionId, Refusal, Timestamp};
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::messages::produce_response::{
     BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceResponse,
     TopicProduceResponse,
 };
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
+use parking_lot::Mutex;
 use tokio::task::coop::consume_budget;
 use tokio::time::{Instant, timeout_at};
 
+use super::Gaps;
 use crate::access::{Access, Operation, Resource, Rule};
 use crate::apis::fields::{message, millis, text};
 use crate::apis::lookup::{self, Found};
@@ -47,7 +49,7 @@ impl Handler for ProduceRequest {
         }
         for data in self.topic_data {
             let topic = found.next().unwrap_or_else(|| appends.find(&access, &data));
-            appends.topic(&access.view, topic, data).await;
+            appends.topic(&access.view, &call.client.gaps, topic, data).await;
         }
         if self.acks == 0 {
             Answer::Never(appends.failure.map_or(Ok(()), Err))
@@ -128,7 +130,13 @@ impl Appends {
         found
     }
 
-    async fn topic(&mut self, view: &View, topic: Found<'_>, data: TopicProduceData) {
+    async fn topic(
+        &mut self,
+        view: &View,
+        gaps: &Mutex<Gaps>,
+        topic: Found<'_>,
+        data: TopicProduceData,
+    ) {
         let mut reply = TopicProduceResponse::default()
             .with_name(text(data.name.as_str()))
             .with_topic_id(data.topic_id)
@@ -137,10 +145,14 @@ impl Appends {
             consume_budget().await;
             let place = (self.topics.len(), reply.partition_responses.len());
             let records = records.unwrap_or_default();
-            let outcome = self.append(view, topic, index, records.clone(), place).await;
+            let outcome = self.append(view, gaps, topic, index, records.clone(), place).await;
             reply.partition_responses.push(match outcome {
                 Ok(receipt) => self.accepted(place, index, receipt),
                 Err(refusal) => {
+                    if let Ok(topic) = topic {
+                        let partition = PartitionId { topic: topic.id, index };
+                        gaps.lock().note_refusal(partition, &records, refusal.code);
+                    }
                     let replica = lookup::replica(view, topic, index).ok();
                     Box::pin(self.blame(replica, index, records, refusal)).await
                 }
@@ -182,6 +194,7 @@ impl Appends {
     async fn append(
         &self,
         view: &View,
+        gaps: &Mutex<Gaps>,
         topic: Found<'_>,
         index: i32,
         records: Bytes,
@@ -194,6 +207,7 @@ impl Appends {
             return Err(ErrorCode::UnsupportedCompressionType.into());
         }
         let permit = self.permit(place, &records)?;
+        gaps.lock().admit(replica.id(), &records)?;
         replica.produce_with(records, acks, permit).await
     }
 
