@@ -2,7 +2,7 @@
 
 import re
 import select
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import confluent_kafka
@@ -53,9 +53,14 @@ def test_a_catch_up_thread_serves_a_cold_backlog_and_hands_the_reader_back_at_it
             ok(client.produce("t", batch(value)))
     node.restart()
 
+    aside = []
+    for thread in Path(f"/proc/{node.pid}/task").iterdir():
+        # Disk threads come and go.
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if (thread / "comm").read_text().startswith("catch-up"):
+                aside.append(thread)
+
     def records_sent_aside():
-        threads = Path(f"/proc/{node.pid}/task").iterdir()
-        aside = (it for it in threads if (it / "comm").read_text().startswith("catch-up"))
         counts = (re.search(r"wchar: (\d+)", (it / "io").read_text())[1] for it in aside)
         return sum(map(int, counts)) // size
 
