@@ -8,7 +8,7 @@ use std::time::UNIX_EPOCH;
 
 use bytes::Bytes;
 use carril_metadata::Address;
-use carril_wire::batch::BatchBuilder;
+use carril_wire::batch::{BatchBuilder, sequence_plus};
 use carril_wire::{ErrorCode, ProducerId, Refusal, Timestamp};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -263,7 +263,7 @@ impl Queue {
     fn acknowledge(&mut self) -> usize {
         let count = self.sent.take().map_or(0, |sent| sent.count);
         self.messages.drain(..count);
-        self.sequence = self.sequence.wrapping_add(count as i32) & i32::MAX;
+        self.sequence = sequence_plus(self.sequence, count as i32);
         count
     }
 }

@@ -5,12 +5,10 @@ use std::time::Duration;
 
 use carril_metadata::Overrides;
 use carril_metadata::settings::GroupSettings;
-use carril_wire::{ErrorCode, Refusal};
+use carril_wire::{ErrorCode, MAX_GROUP_ID_BYTES, Refusal};
 
 use crate::Draft;
 
-/// As for a group with members.
-const MAX_ID_BYTES: usize = 1024;
 /// Every node holds them all, and as in Kafka they outlive their groups.
 const MAX_CONFIGURED_GROUPS: usize = 10_000;
 const SESSION: &str = "consumer.session.timeout.ms";
@@ -18,8 +16,8 @@ const HEARTBEAT: &str = "consumer.heartbeat.interval.ms";
 
 impl Draft<'_> {
     pub(crate) fn check_group_overrides(&self, id: &str, new: &Overrides) -> Result<(), Refusal> {
-        if id.len() > MAX_ID_BYTES {
-            let message = format!("A group id has at most {MAX_ID_BYTES} bytes.");
+        if id.len() > MAX_GROUP_ID_BYTES {
+            let message = format!("A group id has at most {MAX_GROUP_ID_BYTES} bytes.");
             return Err(Refusal::new(ErrorCode::InvalidGroupId, message));
         }
         let is_added = !new.is_empty() && self.image.group_overrides(id).is_empty();

@@ -33,11 +33,6 @@ impl Liveness {
         }
     }
 
-    /// When any run of the node was last heard in this term, pauses not counted.
-    pub fn last_heard(&self, node: NodeId) -> Option<Timestamp> {
-        self.heard.iter().filter(|((id, _), _)| *id == node).map(|(_, at)| *at).max()
-    }
-
     /// The nodes to fence: those not fenced yet whose session has run out.
     pub fn silent(
         &self,

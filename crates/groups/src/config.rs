@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::ServerAssignor;
 
 /// The longest group id, instance id, protocol type or protocol name. Client ids are cut to it.
-pub const MAX_ID_BYTES: usize = 1024;
+pub const MAX_ID_BYTES: usize = carril_wire::MAX_GROUP_ID_BYTES;
 
 /// The most protocols that one member may offer.
 pub const MAX_PROTOCOLS: usize = 64;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use carril_wire::batch::{Header, Sequenced, TimestampType};
+use carril_wire::batch::{Header, Sequenced, TimestampType, sequence_plus};
 use carril_wire::{Offset, ProducerId, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -155,7 +155,7 @@ impl Producer {
             return Ok(Some(first_time.again()));
         }
         let newest = history.iter().flatten().next();
-        let expected = newest.map_or(0, |written| written.last_sequence.wrapping_add(1) & i32::MAX);
+        let expected = newest.map_or(0, |written| sequence_plus(written.last_sequence, 1));
         if batch.first_sequence != expected {
             return Err(AppendError::OutOfOrderSequence { expected, found: batch.first_sequence });
         }

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use carril_wire::batch::Ending;
+pub use carril_wire::journal::Record;
+use carril_wire::journal::fill_batch;
 use carril_wire::{ErrorCode, PartitionId, Producer, ProducerId, Refusal, Timestamp, TopicId};
 use serde::{Deserialize, Serialize};
 
@@ -167,14 +168,6 @@ impl State {
     }
 }
 
-/// One record of `__transaction_state`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Record {
-    pub key: Bytes,
-    /// `None` is a tombstone.
-    pub value: Option<Bytes>,
-}
-
 /// A transaction whose ending is decided, and whose partitions need their markers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Decided {
@@ -199,7 +192,6 @@ pub struct Outbox<T> {
 }
 
 impl<T> Outbox<T> {
-    const FULL_RECORDS: usize = 1000;
     const FULL_BYTES: usize = 1 << 20;
 
     /// Call it before each append. A coordinator that has been replaced unawares would answer from
@@ -213,9 +205,7 @@ impl<T> Outbox<T> {
 
     /// Whether to append before the next step, so that a batch stays one that a follower takes.
     pub fn is_full(&self) -> bool {
-        let size = |record: &Record| record.key.len() + record.value.as_ref().map_or(0, Bytes::len);
-        self.records.len() >= Self::FULL_RECORDS
-            || self.records.iter().map(size).sum::<usize>() >= Self::FULL_BYTES
+        fill_batch(&self.records, Self::FULL_BYTES)
     }
 }
 

@@ -10,6 +10,9 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+/// The longest group id, for its members and for its settings alike.
+pub const MAX_GROUP_ID_BYTES: usize = 1024;
+
 /// Whether the name of a topic, and so of a folder, may have this character.
 pub fn is_name_character(c: char) -> bool {
     c.is_ascii_alphanumeric() || "._-".contains(c)

@@ -7,6 +7,7 @@ mod checksum;
 pub mod consumer_protocol;
 mod guard;
 mod ids;
+pub mod journal;
 mod outgoing;
 mod refusal;
 pub mod varint;

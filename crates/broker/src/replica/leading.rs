@@ -9,6 +9,7 @@ use carril_log::FirstBatch;
 use carril_replication::{Epochs, Lane, Proposal, Step, Ticket, Urgency};
 use carril_wire::{Incarnation, LeaderEpoch, NodeId, Offset};
 
+use super::read::Collected;
 use super::{Replica, Role, Shape, State};
 use crate::push::{Item, Link, Room, Throttles, Verdict};
 
@@ -120,7 +121,7 @@ impl Replica {
         };
         if let Some((from, reader)) = reader {
             if let Some(reader) = reader.ok().filter(|_| room.bytes > 0)
-                && let Ok(Some(chunk)) = self.collect(reader).await
+                && let Ok(Some(Collected { chunk, .. })) = self.collect(reader).await
             {
                 parcel.payload = chunk.bytes;
                 if parcel.is_backlog {

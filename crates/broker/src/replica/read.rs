@@ -66,6 +66,11 @@ impl Fetched {
     }
 }
 
+pub(super) struct Collected {
+    pub chunk: Chunk,
+    pub is_cold: bool,
+}
+
 /// The offset that a client looks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Seek {
@@ -110,18 +115,18 @@ impl Replica {
             state.watches.arm(watch);
             (reader, state.watermark, state.log.stable(state.watermark), state.log.start())
         };
-        let warm = reader.try_read();
-        let is_cold = warm.is_none();
-        let chunk = if is_cold { self.offloaded(move || reader.read()).await? } else { warm };
-        Ok(chunk.map(|Chunk { bytes: records, next, aborted }| Fetched {
-            records,
-            next,
-            watermark,
-            stable,
-            log_start,
-            aborted,
-            is_cold,
-        }))
+        let collected = self.collect(reader).await?;
+        Ok(collected.map(
+            |Collected { chunk: Chunk { bytes: records, next, aborted }, is_cold }| Fetched {
+                records,
+                next,
+                watermark,
+                stable,
+                log_start,
+                aborted,
+                is_cold,
+            },
+        ))
     }
 
     /// Reads up to the log's end, committed or not, while this node leads in `epoch`.
@@ -138,7 +143,7 @@ impl Replica {
                 let reader = state.log.reader(from, state.log.end(), max_bytes, FirstBatch::Whole);
                 reader.map_err(|error| self.trouble(&mut state, &error))?
             };
-            if let Some(chunk) = self.collect(reader).await? {
+            if let Some(Collected { chunk, .. }) = self.collect(reader).await? {
                 return Ok(Some(chunk).filter(|chunk| chunk.next > from));
             }
         }
@@ -223,11 +228,11 @@ impl Replica {
     pub(super) async fn collect(
         self: &Arc<Self>,
         reader: Reader,
-    ) -> Result<Option<Chunk>, ErrorCode> {
-        match reader.try_read() {
-            Some(chunk) => Ok(Some(chunk)),
-            None => self.offloaded(move || reader.read()).await,
-        }
+    ) -> Result<Option<Collected>, ErrorCode> {
+        let warm = reader.try_read();
+        let is_cold = warm.is_none();
+        let chunk = if is_cold { self.offloaded(move || reader.read()).await? } else { warm };
+        Ok(chunk.map(|chunk| Collected { chunk, is_cold }))
     }
 
     /// Runs one of the log's jobs where it may block. `None` if its segments were replaced or

@@ -32,7 +32,6 @@ fn only_the_registered_run_prolongs_its_session() {
     }
     assert_eq!(silent(&liveness, &cluster, 4000), [2]);
     assert_eq!(silent(&liveness, &cluster, 5000), [1, 2]);
-    assert_eq!(liveness.last_heard(NodeId(1)), Some(Timestamp(2500)));
 }
 
 #[test]
@@ -47,9 +46,12 @@ fn a_stalled_controller_blames_nobody_for_the_stall() {
 
 #[test]
 fn a_flood_of_runs_pushes_out_the_longest_silent() {
-    let run = Cluster::of(1).run(1);
+    let cluster = Cluster::of(2);
     let mut liveness = Liveness::new(Timestamp(0));
-    (0..=4096).for_each(|id| liveness.heard(NodeId(id), run, Timestamp(id.into())));
-    assert_eq!(liveness.last_heard(NodeId(0)), None);
-    assert_eq!(liveness.last_heard(NodeId(1)), Some(Timestamp(1)));
+    liveness.heard(NodeId(1), cluster.run(1), Timestamp(1000));
+    liveness.heard(NodeId(2), cluster.run(2), Timestamp(1001));
+    (3..=4096).for_each(|id| liveness.heard(NodeId(id), cluster.run(1), Timestamp(2000)));
+    assert!(silent(&liveness, &cluster, 3000).is_empty());
+    liveness.heard(NodeId(4097), cluster.run(1), Timestamp(2000));
+    assert_eq!(silent(&liveness, &cluster, 3000), [1]);
 }

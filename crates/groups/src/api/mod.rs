@@ -8,7 +8,8 @@ mod rebalances;
 mod steering;
 
 pub use admin::*;
-use bytes::Bytes;
+pub use carril_wire::journal::Record;
+use carril_wire::journal::fill_batch;
 use carril_wire::{ErrorCode, Refusal, TopicId};
 pub use consumer::*;
 pub use membership::*;
@@ -40,14 +41,6 @@ pub type Sight<'a> = Box<dyn Fn(&str) -> bool + 'a>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Ticket(pub u64);
 
-/// One record of `__consumer_offsets`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Record {
-    pub key: Bytes,
-    /// `None` is a tombstone.
-    pub value: Option<Bytes>,
-}
-
 /// What the driver must do: append the records as one batch, and send the replies once
 /// everything appended so far is committed.
 #[derive(Debug, Default)]
@@ -59,7 +52,6 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    const FULL_RECORDS: usize = 1000;
     const FULL_BYTES: usize = 4 << 20;
 
     /// Call it before an append. A consumer resumes from a stable offset, and a stale one would
@@ -76,10 +68,7 @@ impl Outbox {
     /// Whether to append before the next step. A small request can rewrite a record of megabytes,
     /// and a batch of many of those would be more than a follower takes.
     pub fn is_full(&self) -> bool {
-        let size =
-            |Record { key, value }: &Record| key.len() + value.as_ref().map_or(0, Bytes::len);
-        self.records.len() >= Self::FULL_RECORDS
-            || self.records.iter().map(size).sum::<usize>() >= Self::FULL_BYTES
+        fill_batch(&self.records, Self::FULL_BYTES)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
-use carril_wire::{Malformed, Timestamp, varint};
+use carril_wire::{Timestamp, varint};
 use uuid::Uuid;
 
 use super::{BadRecord, NEWEST_VERSION};
@@ -123,10 +123,7 @@ impl<'a> Reader<'a> {
     }
 
     fn varint(&mut self) -> Result<u32, BadRecord> {
-        varint::take(&mut self.rest).map_err(|flaw| match flaw {
-            Malformed::Truncated => BadRecord::Truncated,
-            _ => BadRecord::Malformed,
-        })
+        Ok(varint::take(&mut self.rest)?)
     }
 
     fn array<const N: usize>(&mut self) -> Result<[u8; N], BadRecord> {

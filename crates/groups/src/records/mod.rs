@@ -14,6 +14,7 @@ mod tests;
 use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
+pub use carril_wire::journal::BadRecord;
 use carril_wire::{LeaderEpoch, Offset, Timestamp, TopicId};
 use uuid::Uuid;
 
@@ -33,19 +34,6 @@ const GROUP_VERSION: i16 = 3;
 /// The only version with room for a retention that the client chose.
 const EXPIRING_OFFSET_VERSION: i16 = 1;
 const TOPIC_ID_TAG: u32 = 0;
-
-/// A record of a known type that cannot be read.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum BadRecord {
-    #[error("a group record ends in the middle of a field")]
-    Truncated,
-    #[error("a group record has an invalid length or string")]
-    Malformed,
-    #[error("a group record has version {0}, which this release cannot read")]
-    Version(i16),
-    #[error("a transaction holds a group record other than an offset")]
-    Transactional,
-}
 
 /// What a record says about its group. `None` is a deletion.
 #[derive(Debug, PartialEq, Eq)]

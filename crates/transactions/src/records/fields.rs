@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bytes::BufMut;
-use carril_wire::{Malformed, varint};
+use carril_wire::varint;
 
 use super::BadRecord;
 
@@ -14,8 +14,8 @@ pub struct Tags(BTreeMap<u32, Vec<u8>>);
 impl Tags {
     pub fn get(input: &mut &[u8]) -> Result<Self, BadRecord> {
         let mut tags = Self::default();
-        for _ in 0..get_varint(input)? {
-            let (tag, length) = (get_varint(input)?, get_varint(input)?);
+        for _ in 0..varint::take(input)? {
+            let (tag, length) = (varint::take(input)?, varint::take(input)?);
             tags.set(tag, input.split_off(..length as usize).ok_or(BadRecord::Truncated)?);
         }
         Ok(tags)
@@ -47,17 +47,10 @@ pub fn put_length(output: &mut Vec<u8>, length: Option<usize>) {
 
 /// Null counts as empty.
 pub fn get_length(input: &mut &[u8]) -> Result<usize, BadRecord> {
-    Ok(get_varint(input)?.saturating_sub(1) as usize)
+    Ok(varint::take(input)?.saturating_sub(1) as usize)
 }
 
 pub fn get_text<'a>(input: &mut &'a [u8], length: usize) -> Result<&'a str, BadRecord> {
     let bytes = input.split_off(..length).ok_or(BadRecord::Truncated)?;
     str::from_utf8(bytes).or(Err(BadRecord::Malformed))
-}
-
-fn get_varint(input: &mut &[u8]) -> Result<u32, BadRecord> {
-    varint::take(input).map_err(|flaw| match flaw {
-        Malformed::Truncated => BadRecord::Truncated,
-        _ => BadRecord::Malformed,
-    })
 }

@@ -8,8 +8,9 @@ mod tests;
 
 use std::time::Duration;
 
-use bytes::{Buf, BufMut, Bytes, TryGetError};
+use bytes::{Buf, BufMut, Bytes};
 use carril_wire::batch::Ending;
+pub use carril_wire::journal::BadRecord;
 use carril_wire::{PartitionId, Producer, ProducerId, Timestamp};
 
 use crate::transactor::{Outcome, Partitions, Phase, Transactor};
@@ -26,23 +27,6 @@ const TRANSACTION_VERSION: u32 = 2;
 const PREVIOUS_EPOCH: u32 = 10_000;
 /// Present, and empty, if the coordinator aborted the transaction.
 const IMPOSED: u32 = 10_001;
-
-/// Why a stored record cannot be read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum BadRecord {
-    #[error("the record ends too early")]
-    Truncated,
-    #[error("the record has a field that makes no sense")]
-    Malformed,
-    #[error("the record's version {0} is unknown")]
-    Version(i16),
-}
-
-impl From<TryGetError> for BadRecord {
-    fn from(_: TryGetError) -> Self {
-        Self::Truncated
-    }
-}
 
 pub fn write(id: &str, transactor: &Transactor, cluster: &dyn Cluster) -> Record {
     let (mut value, producer) = (Vec::with_capacity(96), transactor.marked_producer());

@@ -84,6 +84,12 @@ impl Sequenced {
     }
 }
 
+/// Sequence numbers wrap from `i32::MAX` to 0.
+#[inline]
+pub fn sequence_plus(sequence: i32, records: i32) -> i32 {
+    sequence.wrapping_add(records) & i32::MAX
+}
+
 /// What a route's batch says of its source: this lane now has all its records below `next`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Routed {
@@ -155,7 +161,7 @@ impl Header {
         let first_sequence = self.int(BASE_SEQUENCE);
         let last_sequence = match first_sequence {
             ..0 => first_sequence,
-            _ => first_sequence.wrapping_add(self.last_offset_delta()) & i32::MAX,
+            _ => sequence_plus(first_sequence, self.last_offset_delta()),
         };
         Some(Sequenced { id, epoch, first_sequence, last_sequence })
     }

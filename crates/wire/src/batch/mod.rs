@@ -22,7 +22,9 @@ pub use builder::BatchBuilder;
 pub use check::{
     CheckedBatch, Keys, Rules, Sampler, Timestamps, check, check_sampling, flawed_records,
 };
-pub use header::{Compression, HEADER_LEN, Header, Routed, Sequenced, TimestampType};
+pub use header::{
+    Compression, HEADER_LEN, Header, Routed, Sequenced, TimestampType, sequence_plus,
+};
 pub use invalid::Invalid;
 pub use marker::{Ending, Marker};
 pub use record::Record;

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use carril_wire::batch::{Header, Sequenced};
+use carril_wire::batch::{Header, Sequenced, sequence_plus};
 use carril_wire::{ErrorCode, PartitionId, ProducerId, Refusal};
 
 /// Beyond these, a batch is judged by the log alone.
@@ -52,5 +52,5 @@ fn sequenced(records: &[u8]) -> Option<Sequenced> {
 }
 
 fn after(batch: Sequenced, partition: PartitionId) -> Follower {
-    (batch.id, batch.epoch, partition, batch.last_sequence.wrapping_add(1) & i32::MAX)
+    (batch.id, batch.epoch, partition, sequence_plus(batch.last_sequence, 1))
 }
