@@ -18,6 +18,7 @@ const (
 	// A p99 needs some records, however soon the neighbour is done.
 	shortestWindow = 500 * time.Millisecond
 	mostSlowdown   = 2
+	touchedForLive = 512 * mib
 )
 
 // A neighbour readies work of some size, on a topic of its own.
@@ -28,28 +29,49 @@ type disturbance struct {
 	run func(liveEnded <-chan struct{}) error
 }
 
+// A slowdown is one figure's neighbour, at one size.
+type slowdown struct {
+	name   string
+	n      neighbour
+	size   int
+	target target
+}
+
+func bothSizes(name string, full int, n neighbour, t target) []slowdown {
+	return []slowdown{{name + "-tenth", n, max(1, full/shrinkage), t}, {name, n, full, t}}
+}
+
 // beside measures the p99 of live traffic alone, and then beside a neighbour at a tenth of its size
-// and at the full one.
-func (s scale) beside(name string, perSecond, full int, n neighbour) step {
-	live := liveTraffic{perSecond: perSecond, span: s.duration(liveSpan)}
+// and at the full one. A floor is measured likewise.
+func (s scale) beside(name string, perSecond, full int, n neighbour, floor *relay) step {
+	live := liveTraffic{perSecond: perSecond, span: s.duration(liveSpan), touched: s.count(touchedForLive)}
+	cases := bothSizes("beside-"+name, full, n, atMost(mostSlowdown))
+	if floor != nil {
+		cases = append(cases, bothSizes("floor-"+name, full, floor.insteadOf(n), target{})...)
+	}
+	figures := []figure{{"before-" + name, "ms at p99", target{}}}
+	for _, it := range cases {
+		figures = append(figures,
+			figure{it.name, "times that p99", it.target},
+			figure{it.name + "-stalls", "times, with the machine's stalls", target{}},
+			figure{it.name + "-stalled", "% of records in those", target{}})
+	}
 	return cold(func(ctx context.Context, c *cluster) ([]reading, error) {
-		var alone, tenth, whole tail
-		err := inTurn(
-			func() (err error) { alone, err = live.p99(ctx, c, untilLiveEnds); return err },
-			func() (err error) { tenth, err = live.p99Beside(ctx, c, n, max(1, full/shrinkage)); return err },
-			func() (err error) { whole, err = live.p99Beside(ctx, c, n, full); return err },
-		)
-		return []reading{
-			alone.calm, tenth.calm.per(alone.calm.Value), whole.calm.per(alone.calm.Value),
-			whole.all.per(alone.all.Value), {Value: 100 * whole.stalledShare},
-		}, err
-	},
-		figure{"before-" + name, "ms at p99", target{}},
-		figure{"beside-" + name + "-tenth", "times that p99", atMost(mostSlowdown)},
-		figure{"beside-" + name, "times that p99", atMost(mostSlowdown)},
-		figure{"beside-" + name + "-stalls", "times, with the machine's stalls", target{}},
-		figure{"beside-" + name + "-stalled", "% of records in those", target{}},
-	)
+		alone, err := live.p99(ctx, c, untilLiveEnds)
+		if err != nil {
+			return nil, err
+		}
+		readings := []reading{alone.calm}
+		for _, it := range cases {
+			p99, err := live.p99Beside(ctx, c, it.n, it.size)
+			if err != nil {
+				return nil, err
+			}
+			// Over the calm p99 too: a stall in the round alone would flatter every other.
+			readings = append(readings, p99.calm.per(alone.calm.Value), p99.all.per(alone.calm.Value), reading{Value: 100 * p99.stalledShare})
+		}
+		return readings, nil
+	}, figures...)
 }
 
 // A tail is a p99 of all records, and of those that no stall of the machine has touched.
@@ -66,6 +88,8 @@ func untilLiveEnds(liveEnded <-chan struct{}) error {
 type liveTraffic struct {
 	perSecond int
 	span      time.Duration
+	// touched is how much free memory is made ready before it.
+	touched int
 }
 
 func (l liveTraffic) p99Beside(ctx context.Context, c *cluster, n neighbour, size int) (tail, error) {
@@ -82,8 +106,10 @@ func (l liveTraffic) p99Beside(ctx context.Context, c *cluster, n neighbour, siz
 
 // p99 counts only the records that fall due while the work runs, whose time is the reading's Wall.
 func (l liveTraffic) p99(ctx context.Context, c *cluster, work func(<-chan struct{}) error) (p99 tail, err error) {
-	records := newStream(kib, 1)
 	_, err = onCalmMachine(func(ctx context.Context, t topic) ([]reading, error) {
+		if err := touchMemory(c.Nodes[0].Dir, l.touched); err != nil {
+			return nil, err
+		}
 		var both errgroup.Group
 		var delays []float64
 		var took time.Duration
@@ -91,10 +117,11 @@ func (l liveTraffic) p99(ctx context.Context, c *cluster, work func(<-chan struc
 		var err error
 		seen := stallsDuring(func() {
 			pace = scheduleFromNow(l.perSecond)
+			pace.start = pace.start.Add(liveStartUp)
 			liveEnded := make(chan struct{})
 			both.Go(func() (err error) {
 				defer close(liveEnded)
-				delays, err = deliver(ctx, t, records, pace, pace.recordsIn(leadIn+l.span))
+				delays, err = deliverApart(ctx, t, pace, pace.recordsIn(leadIn+l.span))
 				return err
 			})
 			both.Go(func() error {

@@ -199,18 +199,28 @@ func crowdSteps(s scale) []step {
 }
 
 func neighbourSteps(s scale) []step {
+	reader := func(name string, bytes, rate int) step {
+		return s.beside(name, 5000, s.count(bytes), coldReader(rate), &relay{senders: 1, rate: rate})
+	}
 	return []step{
-		s.beside("cold", 5000, s.count(512*mib), coldReader(120*mib)), // a gigabit link
-		s.beside("cold-flat-out", 5000, s.count(2*gib), coldReader(noThrottle)),
-		s.beside("compaction", 5000, s.count(gib), compaction),
-		s.beside("deaf", 5000, s.count(100), deafClient),
+		reader("cold", 512*mib, 120*mib), // a gigabit link
+		reader("cold-flat-out", 2*gib, noThrottle),
+		s.beside("compaction", 5000, s.count(gib), compaction, nil),
+		s.beside("deaf", 5000, s.count(100), deafClient, nil),
 	}
 }
 
 // The throttle is the balancer's default. An operator's move has none unless it is given one.
+//
+// With one sender, this machine sends and receives what each machine of a real cluster would if all
+// of them moved replicas. With three, it bears the load of three.
 func moveSteps(s scale) []step {
+	move := func(name string, bytes, senders, rate int) step {
+		return s.beside(name, 1000, s.count(bytes), replicaMove(senders, rate), &relay{senders: senders, rate: rate, keeps: true})
+	}
 	return []step{
-		s.beside("move", 1000, s.count(384*mib), replicaMove(32*mib)),
-		s.beside("move-flat-out", 1000, s.count(gib), replicaMove(noThrottle)),
+		move("move-one", 384*mib, 1, 32*mib),
+		move("move", 384*mib, 3, 32*mib),
+		move("move-flat-out", gib, 3, noThrottle),
 	}
 }

@@ -22,6 +22,9 @@ import (
 func main() { rig.Main("bench", run) }
 
 func run(ctx context.Context, args []string) error {
+	if len(args) == 2 && args[0] == liveCommand {
+		return runLive(ctx, args[1])
+	}
 	opts, err := parseOptions(args)
 	if err != nil {
 		return err

@@ -122,9 +122,9 @@ func compaction(ctx context.Context, c *cluster, bytes int) (disturbance, error)
 	return disturbance{topic: t, run: func(<-chan struct{}) error { return compact(ctx, t, mostBytes) }}, err
 }
 
-// replicaMove sends each partition's only replica to the next node, so that every node both sends
-// and receives. The throttle is in bytes a second for each sender.
-func replicaMove(throttle int) neighbour {
+// replicaMove has the first so many nodes send their partitions' only replicas to the next node.
+// The throttle is in bytes a second for each sender.
+func replicaMove(senders, throttle int) neighbour {
 	return func(ctx context.Context, c *cluster, bytes int) (disturbance, error) {
 		var t topic
 		err := c.withAdmin(func(admin *kadm.Client) (err error) {
@@ -137,7 +137,7 @@ func replicaMove(throttle int) neighbour {
 			)
 		})
 		return disturbance{topic: t, run: func(<-chan struct{}) error {
-			return c.withAdmin(func(admin *kadm.Client) error { return moveOn(ctx, admin, t, largeBatches(bytes).count) })
+			return c.withAdmin(func(admin *kadm.Client) error { return moveOn(ctx, admin, t, senders, largeBatches(bytes).count) })
 		}}, err
 	}
 }
@@ -151,14 +151,16 @@ func setThrottle(ctx context.Context, admin *kadm.Client, rate int) error {
 	return answers[0].Err
 }
 
-func moveOn(ctx context.Context, admin *kadm.Client, t topic, records int) error {
+func moveOn(ctx context.Context, admin *kadm.Client, t topic, senders, records int) error {
 	states, err := t.describe(ctx, t.Nodes[0])
 	if err != nil {
 		return err
 	}
 	var plan kadm.AlterPartitionAssignmentsReq
 	for _, p := range states {
-		plan.Assign(t.name, p.Partition, []int32{p.Leader%int32(len(t.Nodes)) + 1})
+		if int(p.Leader) <= senders {
+			plan.Assign(t.name, p.Partition, []int32{p.Leader%int32(len(t.Nodes)) + 1})
+		}
 	}
 	answers, err := admin.AlterPartitionAssignments(ctx, plan)
 	if err := errors.Join(err, answers.Error()); err != nil {
@@ -167,7 +169,8 @@ func moveOn(ctx context.Context, admin *kadm.Client, t topic, records int) error
 	err = watch(ctx, "the move of "+t.name, func() (bool, error) {
 		states, err := t.describe(ctx, t.Nodes[0])
 		return !slices.ContainsFunc(states, func(p kmsg.MetadataResponseTopicPartition) bool {
-			return !slices.Equal(p.Replicas, plan[t.name][p.Partition])
+			goal, moves := plan[t.name][p.Partition]
+			return moves && !slices.Equal(p.Replicas, goal)
 		}), err
 	})
 	if err != nil {

@@ -9,6 +9,7 @@ package main
 import (
 	"log"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -36,6 +37,8 @@ func stallsDuring(work func()) (seen stalls) {
 	}
 	// A sentry keeps its place in Go's scheduler while it sleeps, so that it never waits for one.
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + cores.Count()))
+	// A collection stops the sentries, which would pass for a stall.
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	var sentries sync.WaitGroup
 	var lock sync.Mutex
 	var over atomic.Bool

@@ -37,6 +37,15 @@ func NewCluster(b Broker, size int, dir string, ports *PortPicker, abort context
 	return c, nil
 }
 
+// Reach stands for nodes that another process runs. It serves only to connect to them.
+func Reach(seeds []string) *Cluster {
+	c := new(Cluster)
+	for _, addr := range seeds {
+		c.Nodes = append(c.Nodes, &Node{addr: addr})
+	}
+	return c
+}
+
 // Configure gives the nodes NAME=VALUE settings, from their next empty start on.
 func (c *Cluster) Configure(settings []string) {
 	for _, n := range c.Nodes {
