@@ -109,6 +109,14 @@ def read_batches(data: bytes) -> Iterator[Any]:
         yield found
 
 
+def without_padding(segment: bytes) -> bytes:
+    """A busy segment's file goes on with zeros."""
+    end = 0
+    while (length := int.from_bytes(segment[end + 8 : end + 12])) > 0:
+        end += 12 + length
+    return segment if segment[end:].strip(b"\0") else segment[:end]
+
+
 def read_records(data: bytes) -> list[Any]:
     return [record for found in read_batches(data) for record in found]
 

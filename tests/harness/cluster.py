@@ -12,7 +12,7 @@ from typing import Any, Self
 from kafka import errors
 
 from harness.admin import Admin, Placement, Quorum
-from harness.batch import batch, read_batches
+from harness.batch import batch, read_batches, without_padding
 from harness.client import error_of, ok
 from harness.committed import committed_records, table_of
 from harness.fixtures import Nodes
@@ -265,7 +265,7 @@ def stored_bytes(node: Node, topic: str, partition: int = 0) -> bytes:
     def read_undisturbed() -> list[bytes]:
         with suppress(FileNotFoundError):
             before = files()
-            data = b"".join(segment.read_bytes() for segment, _ in before)
+            data = b"".join(without_padding(segment.read_bytes()) for segment, _ in before)
             if files()[: len(before)] == before:
                 return [data]
         return []

@@ -11,7 +11,7 @@ import pytest
 from confluent_kafka import Producer
 from kafka.protocol.admin import CreateTopicsRequest, DeleteTopicsRequest
 
-from harness.batch import batch
+from harness.batch import batch, without_padding
 from harness.client import Client, error_of, ok
 from harness.namespace import Namespace
 from harness.ports import free_port
@@ -132,6 +132,26 @@ def set_aside(node):
 
 def complaints(node):
     return [str(event) for event in node.events() if event["level"] in ("WARN", "ERROR")]
+
+
+@pytest.mark.parametrize("ending", ["stop", "rest"])
+def test_a_busy_segment_s_padding_is_no_torn_tail_and_goes_in_the_end(nodes, ending):
+    values = [b"%020000d" % number for number in range(60)]
+    node = node_holding(nodes, *values, settings=NO_BACKGROUND_SYNC)
+    [segment] = node.segments("orders")
+    stored = without_padding(segment.read_bytes())
+    assert segment.stat().st_size > len(stored)
+    node.kill()
+    if ending == "rest":
+        node.settings = {"log.flush.offset.checkpoint.interval.ms": 50}
+    with Client(node.start().address) as client:
+        assert [record.value for record in client.read_all("orders")] == values
+    if ending == "stop":
+        node.stop()
+
+    wait_until_equal("the file's size", lambda: segment.stat().st_size, len(stored))
+    assert segment.read_bytes() == stored
+    assert set_aside(node) == []
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ mod error;
 mod folder;
 mod index;
 mod log;
+mod padding;
 mod pool;
 mod producers;
 mod read;

@@ -1,10 +1,9 @@
 //! A run of batches with consecutive offsets, and the files that hold it.
 //!
-//! Bytes of a segment are never rewritten. A segment that is cut is closed for good, and its file
+//! Batches of a segment are never rewritten. A segment that is cut is closed for good, and its file
 //! shrinks only when nobody reads it.
 
 use std::io::IoSlice;
-use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -20,10 +19,11 @@ use crate::folder::{Folder, Kind};
 use crate::index::{Index, Mark, UNDATED};
 use crate::pool::Slot;
 use crate::state::State;
-use crate::{LogError, envelope};
+use crate::{LogError, envelope, padding};
 
-/// A segment that takes more than the least of these between checkpoints has its blocks reserved ahead.
-const RESERVED_BYTES: Range<usize> = 1 << 20..8 << 20;
+/// A segment that takes this much between checkpoints is padded, and has its blocks reserved ahead.
+const BUSY_BYTES: usize = 1 << 20;
+const MAX_RESERVED_BYTES: usize = 8 << 20;
 
 /// A segment as its log sees it.
 pub(crate) struct Segment {
@@ -37,6 +37,8 @@ pub(crate) struct Segment {
     last_marked: usize,
     /// How far this run has reserved the file's blocks.
     reserved: usize,
+    /// If that is past the last batch, where the zeros behind it end, and the file with them.
+    pub(crate) padded: usize,
 }
 
 /// The part of a segment that its log shares with readers and jobs.
@@ -48,7 +50,7 @@ pub(crate) struct SegmentFile {
     pub(crate) readable: usize,
     /// How far the checksums of bytes from an earlier run have been checked.
     pub(crate) scrubbed: Mutex<Mark>,
-    /// Whether the file still holds bytes that were cut from the segment, or blocks reserved in vain.
+    /// Whether the file still holds bytes that were cut from the segment, padding, or blocks reserved in vain.
     pub(crate) has_overhang: AtomicBool,
     /// The state at `base`, until it is in its file.
     unsaved_opening: Mutex<Option<Vec<u8>>>,
@@ -111,8 +113,9 @@ impl Segment {
             handle: Slot::new(),
             mapping: Slot::new(),
         });
-        let (aborts, last_marked, reserved) = Default::default();
-        Self { extent, file, fresh_from: size, trusted_from: size, aborts, last_marked, reserved }
+        let (aborts, last_marked, reserved, padded) = Default::default();
+        let (fresh_from, trusted_from) = (size, size);
+        Self { extent, file, fresh_from, trusted_from, aborts, last_marked, reserved, padded }
     }
 
     /// Takes note of a batch that has been written at the end.
@@ -127,12 +130,48 @@ impl Segment {
         self.extent.end_at(border.after(header));
     }
 
-    /// Writes at the end, or leaves the file as it was.
-    pub(crate) fn write(&self, parts: &[IoSlice<'_>], first_batch: usize) -> Result<(), LogError> {
+    /// Writes at the end of a segment that may grow to `limit`, or leaves its batches as they were.
+    pub(crate) fn write(
+        &mut self,
+        [head, body]: [&[u8]; 2],
+        first_batch: usize,
+        limit: usize,
+    ) -> Result<(), LogError> {
+        let range = self.extent.size..self.extent.size + head.len() + body.len();
+        let wants_padding = range.end > self.padded && self.fresh_bytes() >= BUSY_BYTES;
+        let zeros = if wants_padding { padding::behind(&range, limit) } else { &[] };
+        if !zeros.is_empty() {
+            match self.write_parts(&[head, body, zeros].map(IoSlice::new), first_batch) {
+                // The batches alone may still fit.
+                Err(LogError::Full(_)) => {}
+                written => return written.map(|()| self.padded = range.end + zeros.len()),
+            }
+        }
+        self.write_parts(&[head, body].map(IoSlice::new), first_batch)
+    }
+
+    fn write_parts(&mut self, parts: &[IoSlice<'_>], first_batch: usize) -> Result<(), LogError> {
         let file = self.file.writable(self.extent.size)?;
         let Err(source) = file.write_at(parts, self.extent.size as u64) else { return Ok(()) };
+        self.padded = 0;
         self.undo_write(&*file, first_batch).map_err(|error| self.file.folder.fail(error))?;
         Err(DiskError { action: "write", path: self.file.path(), source }.into())
+    }
+
+    fn fresh_bytes(&self) -> usize {
+        self.extent.size.saturating_sub(self.fresh_from)
+    }
+
+    pub(crate) fn is_padded(&self) -> bool {
+        self.padded > self.extent.size
+    }
+
+    /// Gives the reserved blocks back too. No reader holds either.
+    pub(crate) fn shed_padding(&mut self) -> Result<(), LogError> {
+        let (size, path) = (self.extent.size as u64, self.file.path());
+        self.file.open()?.truncate(size).naming("truncate", &path)?;
+        (self.padded, self.reserved) = (0, 0);
+        Ok(())
     }
 
     fn undo_write(&self, file: &dyn File, first_batch: usize) -> Result<(), DiskError> {
@@ -147,9 +186,9 @@ impl Segment {
     /// Otherwise the file system accounts for each as it is written.
     pub(crate) fn reserve_ahead(&mut self, limit: usize) {
         let size = self.extent.size;
-        let ahead = size.saturating_sub(self.fresh_from).min(RESERVED_BYTES.end);
+        let ahead = self.fresh_bytes().min(MAX_RESERVED_BYTES);
         let range = self.reserved.max(size)..(size + ahead).min(limit);
-        if ahead >= RESERVED_BYTES.start
+        if ahead >= BUSY_BYTES
             && range.len() >= ahead / 2
             && let Some(file) = self.file.handle.get()
         {
@@ -161,13 +200,14 @@ impl Segment {
 
     /// For a segment that takes no more batches: a checkpoint gives back the blocks that it has not used.
     pub(crate) fn close(&mut self) {
-        let reserved = std::mem::take(&mut self.reserved);
-        self.file.has_overhang.fetch_or(reserved > self.extent.size, SeqCst);
+        let taken = std::mem::take(&mut self.reserved).max(std::mem::take(&mut self.padded));
+        self.file.has_overhang.fetch_or(taken > self.extent.size, SeqCst);
     }
 
     /// The segment must take no more batches afterwards.
     pub(crate) fn cut(&mut self, at: Mark) {
         self.extent.end_at(at);
+        self.padded = 0;
         self.trusted_from = self.trusted_from.min(at.position);
         self.aborts.cut(at.offset);
         self.file.index.cut(at.position);

@@ -72,7 +72,7 @@ struct batch {
 struct partition {
     int file;
     bool unsynced;
-    off_t reserved;
+    off_t reserved, padded;
     // One more than `batch_count`: the last says where the log ends.
     struct batch *batches;
     size_t batch_count, batch_room;

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 // Where a batch's header has the two fields that are touched.
@@ -65,6 +66,19 @@ struct partition *partition_of(struct topic *t, int64_t index) {
     return &t->partitions[index];
 }
 
+// As in Carril, a small write that lengthens a grown file goes on with zeros, to get large pages.
+static void write_padded(struct partition *p, struct slice batch, off_t position) {
+    enum { STEP = 256 << 10, LEAST = 2 << 10 };
+    static char zeros[STEP];
+    struct iovec parts[] = {{batch.at, batch.size}, {zeros, 0}};
+    off_t end = position + batch.size;
+    if (position >= MIB && end > p->padded && batch.size >= LEAST && batch.size < STEP / 2) {
+        p->padded = (end + STEP - 1) / STEP * STEP;
+        parts[1].iov_len = p->padded - end;
+    }
+    if (pwritev(p->file, parts, 2, position) != (ssize_t)(batch.size + parts[1].iov_len)) err(1, "pwritev");
+}
+
 struct batch log_append(struct partition *p, struct slice batch, ticket ticket) {
     if (batch.size < HEADER_SIZE) errx(1, "a batch has no header");
     p->batches[p->batch_count].ticket = ticket;
@@ -75,7 +89,7 @@ struct batch log_append(struct partition *p, struct slice batch, ticket ticket) 
         fallocate(p->file, FALLOC_FL_KEEP_SIZE, placed.position, 8 * MIB);
         p->reserved = placed.position + 8 * MIB;
     }
-    if (pwrite(p->file, batch.at, batch.size, placed.position) != (ssize_t)batch.size) err(1, "pwrite");
+    write_padded(p, batch, placed.position);
     add_end(p, placed.offset + load(batch.at + LAST_OFFSET_DELTA, 4) + 1, placed.position + batch.size);
     p->unsynced = true;
     return placed;

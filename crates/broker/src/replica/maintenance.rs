@@ -64,9 +64,18 @@ impl Replica {
             let state = &mut *self.state.lock();
             state.checkpoint = Booking::default();
             self.apply_retention(state);
+            if state.log.is_resting() {
+                self.shed_padding(state);
+            }
         }
         _ = self.checkpoint();
         self.book_maintenance(&mut self.state.lock(), self.services.clock.steady());
+    }
+
+    fn shed_padding(self: &Arc<Self>, state: &mut State) {
+        if let Err(error) = state.log.shed_padding() {
+            self.trouble(state, &error);
+        }
     }
 
     /// Only at the last checkpoint of each retention interval. A longer interval is what gives
@@ -89,6 +98,7 @@ impl Replica {
     pub(crate) fn shut(self: &Arc<Self>) -> bool {
         let is_sound = self.state.lock().is_fit();
         self.close();
+        self.shed_padding(&mut self.state.lock());
         _ = self.checkpoint();
         let state = self.state.lock();
         is_sound && state.log.damaged_from().is_none() && state.log.synced() >= state.log.end()
@@ -146,7 +156,7 @@ impl Replica {
             return;
         }
         self.book_compaction(state, now);
-        if has_surplus || state.log.is_dirty(state.watermark) {
+        if has_surplus || state.log.is_padded() || state.log.is_dirty(state.watermark) {
             let retry = self.tuning.load().checkpoint_delay.max(MIN_RETRY);
             self.services.checkpoints.book(self, &mut state.checkpoint, now + retry);
         } else if let Some(expiry) = state.log.retention_deadline().filter(|_| leads) {

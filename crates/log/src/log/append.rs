@@ -1,7 +1,5 @@
 //! Adds batches: a producer's on the leader, the leader's on a follower.
 
-use std::io::IoSlice;
-
 use carril_wire::batch::{Batch, CheckedBatch, Header, Invalid, Marker, batches};
 use carril_wire::{LeaderEpoch, Offset, Timestamp};
 
@@ -50,7 +48,7 @@ impl Log {
         let base = self.end();
         batch.stamp(base, epoch);
         self.make_room(batch.size());
-        self.active().write(&batch.parts().map(IoSlice::new), batch.size())?;
+        self.write(batch.parts(), batch.size())?;
         self.record(&batch.header(), batch.marker());
         self.reserve_ahead();
         let log_append_time = batch.log_append_time();
@@ -74,7 +72,7 @@ impl Log {
             }
             self.make_room(first.size());
             let (run, later) = rest.split_at(self.run_length(rest));
-            self.active().write(&[IoSlice::new(run)], first.size())?;
+            self.write([run, &[]], first.size())?;
             batches(run).flatten().for_each(|batch| self.record(&batch.header(), batch.marker()));
             self.reserve_ahead();
             (self.start, rest) = (start, later);
@@ -163,6 +161,11 @@ impl Log {
         if !self.fits(&self.active().extent, size, self.now) {
             self.roll_to(self.end());
         }
+    }
+
+    fn write(&mut self, parts: [&[u8]; 2], first_batch: usize) -> Result<(), LogError> {
+        let limit = self.segment_bytes();
+        self.active_mut().write(parts, first_batch, limit)
     }
 
     fn reserve_ahead(&mut self) {

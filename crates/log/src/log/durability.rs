@@ -39,6 +39,26 @@ impl Log {
         self.is_dirty(committed).then(|| self.checkpoint_job(committed))
     }
 
+    /// Whether the active segment's file has zeros behind its last batch, to make appends cheaper.
+    pub fn is_padded(&self) -> bool {
+        self.can_sync() && self.active().is_padded()
+    }
+
+    /// Whether nothing has been appended since the last checkpoint began.
+    pub fn is_resting(&self) -> bool {
+        self.saved.active == self.active().extent
+    }
+
+    /// Lets the file end with its last batch, as other programs expect. Blocks.
+    pub fn shed_padding(&mut self) -> Result<(), LogError> {
+        if !self.is_padded() {
+            return Ok(());
+        }
+        let folder = self.folder.clone();
+        let _inside = folder.enter()?;
+        self.active_mut().shed_padding()
+    }
+
     /// After [`LogError::Failed`] the log takes no more writes; anything else may be tried again.
     /// Even with an error [`Self::synced`] may have risen.
     pub fn finish_sync(&mut self, synced: Synced) -> Result<(), LogError> {

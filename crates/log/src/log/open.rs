@@ -16,7 +16,7 @@ use crate::salvage::{self, unless_flawed};
 use crate::segment::Segment;
 use crate::sync::Saved;
 use crate::walk::Span;
-use crate::{LogError, Store, folder_name};
+use crate::{LogError, Store, folder_name, padding};
 
 /// What opening a log found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -130,13 +130,15 @@ impl Log {
         if recovery.torn_bytes > 0 {
             self.keep_torn_bytes(file_size, recovery.torn_bytes)?;
         }
-        let is_clean = file_size == size && later.count() == 0 && !has_gap;
+        let is_clean =
+            file_size == size.max(self.active().padded) && later.count() == 0 && !has_gap;
         if is_clean { Ok(()) } else { self.cut_tail() }
     }
 
-    /// What the files hold past the log's end.
+    /// What the files hold past the log's end and its padding.
     pub(super) fn torn_bytes(&self, sizes: &Sizes) -> u64 {
         let Extent { base, size, end, .. } = self.active().extent;
+        let size = size.max(self.active().padded);
         let later = sizes.range(end.max(Offset(base.0 + 1))..).map(|(_, size)| size);
         (sizes.get(&base).map_or(0, |file| file.saturating_sub(size)) + later.sum::<usize>()) as u64
     }
@@ -176,7 +178,7 @@ impl Log {
         let (tail, known) = (self.active().extent.tail(), self.span(self.active()));
         let capacity = known.capacity.max(file_size);
         let span = Span { end: limit, size: file_size, capacity, fresh_from: usize::MAX, ..known };
-        span.walk(|walk| {
+        let is_padded = span.walk(|walk| {
             walk.at = tail;
             walk.expect_to_read(file_size);
             while let Some(header) = unless_flawed(walk.peek())?.flatten()
@@ -187,8 +189,11 @@ impl Log {
                 self.record(&header, batch.marker());
                 walk.advance(&header);
             }
-            Ok(())
+            let rest = walk.at.position..file_size;
+            Ok(padding::fits(&rest)
+                && unless_flawed(walk.bytes(rest))?.is_some_and(padding::is_blank))
         })?;
+        self.active_mut().padded = if is_padded { file_size } else { 0 };
         self.active_mut().fresh_from = self.active().extent.size;
         Ok(())
     }

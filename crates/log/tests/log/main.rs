@@ -5,6 +5,7 @@ mod compaction;
 mod damage;
 mod formats;
 mod model;
+mod padding;
 mod reading;
 mod real_disk;
 mod recovery;

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 use carril_disk::MemoryDisk;
 use carril_log::{
-    AppendError, FirstBatch, Log, LogError, Reader, SearchJob, Store, SyncJob, Synced,
+    AppendError, FirstBatch, Log, LogConfig, LogError, Reader, SearchJob, Store, SyncJob, Synced,
 };
 use carril_wire::batch::{BatchBuilder, CheckedBatch, Record, batches};
 use carril_wire::{EpochEnd, LeaderEpoch, Offset, ProducerId, Timestamp};
 
-use crate::rig::{CONFIG, LIMITS, NOW, Rig, contents, partition, seeds, sequenced};
+use crate::rig::{CONFIG, LIMITS, NOW, Rig, contents, partition, seeds, sequenced, weighing};
 
 const PRODUCERS: i64 = 3;
 
@@ -20,15 +20,36 @@ const PRODUCERS: i64 = 3;
 fn a_log_agrees_with_its_model_under_all_faults() {
     for seed in 0..seeds(150) {
         println!("seed {seed}");
-        let mut run = Run::new(seed);
+        let mut run = Run::new(seed, CONFIG);
         (0..150).for_each(|_| run.step());
         run.check_everything();
     }
 }
 
+#[test]
+fn so_does_one_that_is_busy_enough_to_be_padded() {
+    let mut padded_steps = 0;
+    for seed in 0..seeds(150) / 10 {
+        println!("seed {seed}");
+        let mut run = Run::new(seed, LogConfig { segment_bytes: 3 << 19, ..CONFIG });
+        run.max_value_bytes = 20_000;
+        for step in 0..100 {
+            match step % 25 {
+                0 => run.store(weighing(1 << 20)).unwrap(),
+                15 => run.rig.log.shed_padding().unwrap(),
+                _ => run.step(),
+            }
+            padded_steps += usize::from(run.rig.log.is_padded());
+        }
+        run.check_everything();
+    }
+    assert!(padded_steps > 100, "{padded_steps}");
+}
+
 struct Run {
     rig: Rig,
     rng: fastrand::Rng,
+    max_value_bytes: usize,
     /// All batches since offset 0, trimmed or not.
     batches: Vec<CheckedBatch>,
     epoch: LeaderEpoch,
@@ -48,9 +69,10 @@ struct Promise {
 }
 
 impl Run {
-    fn new(seed: u64) -> Self {
+    fn new(seed: u64, config: LogConfig) -> Self {
         Self {
-            rig: Rig::open(MemoryDisk::new(seed), CONFIG),
+            rig: Rig::open(MemoryDisk::new(seed), config),
+            max_value_bytes: 250,
             rng: fastrand::Rng::with_seed(seed),
             batches: Vec::new(),
             epoch: LeaderEpoch(0),
@@ -96,7 +118,7 @@ impl Run {
     fn new_batch(&mut self) -> CheckedBatch {
         let mut builder = BatchBuilder::new();
         for _ in 0..self.rng.u32(1..4) {
-            let value = vec![self.rng.u8(..); self.rng.usize(..250)];
+            let value = vec![self.rng.u8(..); self.rng.usize(..self.max_value_bytes)];
             builder.push(Timestamp(self.end().0 + self.rng.i64(0..20)), None, Some(&value));
         }
         let producer = self.rng.i64(0..=PRODUCERS);
@@ -108,7 +130,11 @@ impl Run {
     }
 
     fn append(&mut self) -> Result<(), AppendError> {
-        let mut batch = self.new_batch();
+        let batch = self.new_batch();
+        self.store(batch)
+    }
+
+    fn store(&mut self, mut batch: CheckedBatch) -> Result<(), AppendError> {
         let appended = self.rig.log.append(&mut batch, self.epoch, NOW)?;
         assert_eq!((appended.base, appended.duplicate), (self.end(), false));
         self.batches.push(batch);

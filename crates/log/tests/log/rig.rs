@@ -39,6 +39,13 @@ pub fn plain(timestamp: i64) -> CheckedBatch {
     builder(timestamp).finish()
 }
 
+/// A batch of a little more than that.
+pub fn weighing(bytes: usize) -> CheckedBatch {
+    let mut builder = BatchBuilder::new();
+    builder.push(NOW, None, Some(&vec![b'v'; bytes]));
+    builder.finish()
+}
+
 pub fn sequenced(producer: i64, epoch: i16, sequence: i32) -> CheckedBatch {
     let mut builder = builder(NOW.0);
     builder.producer(ProducerId(producer), epoch, sequence);
