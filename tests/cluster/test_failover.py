@@ -7,7 +7,8 @@ import pytest
 
 from harness.batch import batch
 from harness.client import error_of, ok
-from harness.cluster import stored_values
+from harness.cluster import Cluster, stored_bytes, stored_values
+from harness.node import NO_BACKGROUND_SYNC
 from harness.wait import wait_for, wait_until_equal
 from harness.workload import traffic
 
@@ -38,6 +39,23 @@ def test_a_new_leader_knows_a_retried_batch(cluster):
     with cluster.leader("t") as leader:
         assert ok(leader.produce("t", retried)).base_offset == 1
         assert leader.values("t") == [b"first", b"once"]
+
+
+def test_padded_replicas_agree_after_their_leader_is_killed(nodes):
+    cluster = Cluster(nodes, NO_BACKGROUND_SYNC).form()
+    cluster.create_on("t", [2, 3, 1])
+    values = [b"%0100000d" % number for number in range(24)]
+    for value in values[:16]:
+        cluster.write("t", value)
+    for node in cluster:
+        assert node.segments("t")[0].stat().st_size > len(stored_bytes(node, "t"))
+    cluster[2].kill()
+    for value in values[16:]:
+        cluster.write("t", value)
+    cluster[2].start()
+
+    cluster.settle().check_replicas_agree("t")
+    assert stored_values(cluster[2], "t") == cluster.values("t") == values
 
 
 def test_a_new_controller_hands_out_no_producer_id_twice(cluster):

@@ -16,6 +16,12 @@ from harness.wait import PATIENCE, wait_for
 
 Event = dict[str, Any]
 
+# Settings under which no checkpoint comes by itself. The shorter of the two counts.
+NO_BACKGROUND_SYNC = {
+    "log.flush.offset.checkpoint.interval.ms": 3_600_000,
+    "log.retention.check.interval.ms": 3_600_000,
+}
+
 
 @dataclass(eq=False)
 class Node:

@@ -14,11 +14,11 @@ from kafka.protocol.admin import CreateTopicsRequest, DeleteTopicsRequest
 from harness.batch import batch, without_padding
 from harness.client import Client, error_of, ok
 from harness.namespace import Namespace
+from harness.node import NO_BACKGROUND_SYNC
 from harness.ports import free_port
 from harness.wait import wait_for, wait_until_equal
 
 PARTITIONS = 3
-NO_BACKGROUND_SYNC = {"log.flush.offset.checkpoint.interval.ms": 3_600_000}
 
 
 class Load:
