@@ -5,7 +5,8 @@ from collections import defaultdict
 
 import pytest
 
-from harness.batch import Codec, read_batches, without_padding
+from harness.batch import Codec
+from harness.cluster import stored_batches
 from harness.wait import wait_until_equal
 from node.libraries import LIBRARIES, consume, driver_of, produce
 
@@ -32,10 +33,7 @@ def by_key(records):
 
 
 def stored_codecs(node, topic):
-    files = [file for index in range(PARTITIONS) for file in node.segments(topic, index)]
-    batches = [
-        found for file in files for found in read_batches(without_padding(file.read_bytes()))
-    ]
+    batches = [found for index in range(PARTITIONS) for found in stored_batches(node, topic, index)]
     return {found.compression_type for found in batches if any(record.value for record in found)}
 
 

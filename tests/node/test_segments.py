@@ -8,6 +8,7 @@ import pytest
 from harness.admin import Admin, Resource
 from harness.batch import Record, batch, now_ms
 from harness.client import Client, ok
+from harness.node import NO_BACKGROUND_SYNC
 from harness.wait import wait_for, wait_until_equal
 
 QUICK_RETENTION = {"log.retention.check.interval.ms": 50}
@@ -95,7 +96,7 @@ def test_a_deleted_topic_leaves_the_disk(node, admin, client, topic):
 
 def start_with_syncs(nodes, fault):
     """A node on which strace does `fault` to each sync of the first segment of `orders`."""
-    node = nodes.new(settings={"log.flush.offset.checkpoint.interval.ms": 3_600_000})
+    node = nodes.new(settings=NO_BACKGROUND_SYNC)
     segment = node.data_dir / "orders-0" / f"{0:020}.log"
     node.prefix = ["strace", "--daemonize", "--follow-forks", "--seccomp-bpf", "-o", "/dev/null"]
     node.prefix += ["-P", str(segment), "-e", "trace=fsync,fdatasync"]
