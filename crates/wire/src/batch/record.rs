@@ -6,8 +6,17 @@ use super::inflate::{Stop, inflate};
 use super::{Compression, Header, Invalid, TimestampType};
 use crate::{Offset, Timestamp};
 
-const MAX_VARINT_LEN: usize = 5;
-const MAX_VARLONG_LEN: usize = 10;
+/// The most that a kind of number may take, and be before its zigzag coding is undone.
+#[derive(Clone, Copy)]
+struct Width {
+    bytes: usize,
+    max: u64,
+}
+
+const VARINT: Width = Width { bytes: 5, max: u32::MAX as u64 };
+const VARLONG: Width = Width { bytes: 10, max: u64::MAX };
+/// The length -1, in zigzag coding.
+const NULL: u64 = 1;
 
 /// One record, borrowed from its batch or from the buffer it was inflated into.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +37,7 @@ impl<'a> Record<'a> {
     #[inline]
     pub fn each_header(&self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> + Clone + 'a {
         let mut fields = Fields(self.headers);
-        let count = fields.varint().unwrap_or(0);
+        let count = fields.count().unwrap_or(0);
         (0..count).map_while(move |_| Some((fields.nullable()??, fields.nullable()?)))
     }
 }
@@ -82,7 +91,9 @@ impl Walk {
         visit: &mut impl FnMut(Record<'_>) -> ControlFlow<()>,
     ) -> Result<usize, Stop> {
         let mut rest = Fields(bytes);
-        while let Some((raw, fields)) = self.next_record(&mut rest)? {
+        while !rest.0.is_empty()
+            && let Some((raw, fields)) = self.next_record(&mut rest)?
+        {
             if self.seen >= self.count {
                 return Err(Invalid::Count.into());
             }
@@ -101,9 +112,9 @@ impl Walk {
         rest: &mut Fields<'a>,
     ) -> Result<Option<(&'a [u8], Fields<'a>)>, Invalid> {
         let mut ahead = *rest;
-        let record = match ahead.varint().map(usize::try_from) {
-            Some(Ok(length)) => ahead.take(length),
-            None if rest.0.len() < MAX_VARINT_LEN => None,
+        let record = match ahead.unsigned(VARINT).map(natural) {
+            Some(Some(length)) => ahead.take(length),
+            None if rest.0.len() < VARINT.bytes => None,
             _ => return Err(Invalid::Record(self.seen)),
         };
         let Some(record) = record else { return Ok(None) };
@@ -116,8 +127,8 @@ impl Walk {
     #[inline(always)]
     fn read<'a>(&self, raw: &'a [u8], mut fields: Fields<'a>) -> Option<Record<'a>> {
         let _attributes = fields.take(1)?;
-        let created = Timestamp(self.base_timestamp.wrapping_add(fields.varlong()?));
-        let offset = Offset(self.base_offset.wrapping_add(fields.varint()?.into()));
+        let created = Timestamp(self.base_timestamp.wrapping_add(fields.signed(VARLONG)?));
+        let offset = Offset(self.base_offset.wrapping_add(fields.signed(VARINT)?));
         let (key, value) = (fields.nullable()?, fields.nullable()?);
         let headers = fields.0;
         fields.skip_headers()?;
@@ -138,15 +149,15 @@ impl<'a> Fields<'a> {
 
     #[inline(always)]
     fn nullable(&mut self) -> Option<Option<&'a [u8]>> {
-        match self.varint()? {
-            -1 => Some(None),
-            length => self.take(usize::try_from(length).ok()?).map(Some),
+        match self.unsigned(VARINT)? {
+            NULL => Some(None),
+            length => self.take(natural(length)?).map(Some),
         }
     }
 
     #[inline(always)]
     fn skip_headers(&mut self) -> Option<()> {
-        for _ in 0..u32::try_from(self.varint()?).ok()? {
+        for _ in 0..self.count()? {
             let _key = self.nullable()??;
             let _value = self.nullable()?;
         }
@@ -154,35 +165,41 @@ impl<'a> Fields<'a> {
     }
 
     #[inline(always)]
-    fn varint(&mut self) -> Option<i32> {
-        let zigzag = u32::try_from(self.unsigned(MAX_VARINT_LEN)?).ok()?;
-        Some((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed())
+    fn count(&mut self) -> Option<usize> {
+        natural(self.unsigned(VARINT)?)
     }
 
     #[inline(always)]
-    fn varlong(&mut self) -> Option<i64> {
-        let zigzag = self.unsigned(MAX_VARLONG_LEN)?;
+    fn signed(&mut self, width: Width) -> Option<i64> {
+        let zigzag = self.unsigned(width)?;
         Some((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed())
     }
 
     /// Nearly every number in a record takes one or two bytes.
     #[inline(always)]
-    fn unsigned(&mut self, max_len: usize) -> Option<u64> {
+    fn unsigned(&mut self, width: Width) -> Option<u64> {
         let (value, rest) = match self.0 {
             [only @ ..0x80, rest @ ..] => (u64::from(*only), rest),
             [low, high @ ..0x80, rest @ ..] => {
                 (u64::from(low & 0x7f) | u64::from(*high) << 7, rest)
             }
-            bytes => long_unsigned(bytes, max_len)?,
+            bytes => long_unsigned(bytes, width)?,
         };
         self.0 = rest;
         Some(value)
     }
 }
 
+/// Undoes the zigzag coding of a varint, unless that is negative.
+#[inline(always)]
+fn natural(zigzag: u64) -> Option<usize> {
+    (zigzag & 1 == 0).then_some((zigzag >> 1) as usize)
+}
+
 #[cold]
-fn long_unsigned(bytes: &[u8], max_len: usize) -> Option<(u64, &[u8])> {
-    let last = bytes.iter().take(max_len).position(|&byte| byte < 0x80)?;
+fn long_unsigned(bytes: &[u8], width: Width) -> Option<(u64, &[u8])> {
+    let last = bytes.iter().take(width.bytes).position(|&byte| byte < 0x80)?;
     let (digits, rest) = bytes.split_at(last + 1);
-    Some((digits.iter().rfold(0, |value, byte| value << 7 | u64::from(byte & 0x7f)), rest))
+    let value = digits.iter().rfold(0, |value, byte| value << 7 | u64::from(byte & 0x7f));
+    (value <= width.max).then_some((value, rest))
 }
