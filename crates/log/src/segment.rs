@@ -162,14 +162,19 @@ impl Segment {
         self.extent.size.saturating_sub(self.fresh_from)
     }
 
-    pub(crate) fn is_padded(&self) -> bool {
-        self.padded > self.extent.size
+    /// Where the last batch ends, or the padding behind it.
+    pub(crate) fn file_end(&self) -> usize {
+        self.padded.max(self.extent.size)
     }
 
-    /// Gives the reserved blocks back too. No reader holds either.
-    pub(crate) fn shed_padding(&mut self) -> Result<(), LogError> {
-        let (size, path) = (self.extent.size as u64, self.file.path());
-        self.file.open()?.truncate(size).naming("truncate", &path)?;
+    /// Whether the file has padding or reserved blocks.
+    pub(crate) fn has_slack(&self) -> bool {
+        self.file_end().max(self.reserved) > self.extent.size
+    }
+
+    /// No reader holds any of it.
+    pub(crate) fn shed_slack(&mut self) -> Result<(), LogError> {
+        self.file.shave(self.extent.size)?;
         (self.padded, self.reserved) = (0, 0);
         Ok(())
     }
@@ -200,14 +205,14 @@ impl Segment {
 
     /// For a segment that takes no more batches: a checkpoint gives back the blocks that it has not used.
     pub(crate) fn close(&mut self) {
-        let taken = std::mem::take(&mut self.reserved).max(std::mem::take(&mut self.padded));
-        self.file.has_overhang.fetch_or(taken > self.extent.size, SeqCst);
+        self.file.has_overhang.fetch_or(self.has_slack(), SeqCst);
+        (self.padded, self.reserved) = (0, 0);
     }
 
     /// The segment must take no more batches afterwards.
     pub(crate) fn cut(&mut self, at: Mark) {
         self.extent.end_at(at);
-        self.padded = 0;
+        (self.padded, self.reserved) = (0, 0);
         self.trusted_from = self.trusted_from.min(at.position);
         self.aborts.cut(at.offset);
         self.file.index.cut(at.position);

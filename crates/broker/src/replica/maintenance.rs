@@ -65,15 +65,15 @@ impl Replica {
             state.checkpoint = Booking::default();
             self.apply_retention(state);
             if state.log.is_resting() {
-                self.shed_padding(state);
+                self.shed_slack(state);
             }
         }
         _ = self.checkpoint();
         self.book_maintenance(&mut self.state.lock(), self.services.clock.steady());
     }
 
-    fn shed_padding(self: &Arc<Self>, state: &mut State) {
-        if let Err(error) = state.log.shed_padding() {
+    fn shed_slack(self: &Arc<Self>, state: &mut State) {
+        if let Err(error) = state.log.shed_slack() {
             self.trouble(state, &error);
         }
     }
@@ -98,7 +98,7 @@ impl Replica {
     pub(crate) fn shut(self: &Arc<Self>) -> bool {
         let is_sound = self.state.lock().is_fit();
         self.close();
-        self.shed_padding(&mut self.state.lock());
+        self.shed_slack(&mut self.state.lock());
         _ = self.checkpoint();
         let state = self.state.lock();
         is_sound && state.log.damaged_from().is_none() && state.log.synced() >= state.log.end()
@@ -156,7 +156,7 @@ impl Replica {
             return;
         }
         self.book_compaction(state, now);
-        if has_surplus || state.log.is_padded() || state.log.is_dirty(state.watermark) {
+        if has_surplus || state.log.has_slack() || state.log.is_dirty(state.watermark) {
             let retry = self.tuning.load().checkpoint_delay.max(MIN_RETRY);
             self.services.checkpoints.book(self, &mut state.checkpoint, now + retry);
         } else if let Some(expiry) = state.log.retention_deadline().filter(|_| leads) {

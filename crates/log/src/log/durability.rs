@@ -39,9 +39,10 @@ impl Log {
         self.is_dirty(committed).then(|| self.checkpoint_job(committed))
     }
 
-    /// Whether the active segment's file has zeros behind its last batch, to make appends cheaper.
-    pub fn is_padded(&self) -> bool {
-        self.can_sync() && self.active().is_padded()
+    /// Whether the active segment's file has zeros or reserved blocks behind its last batch, which
+    /// make appends cheaper.
+    pub fn has_slack(&self) -> bool {
+        self.can_sync() && self.active().has_slack()
     }
 
     /// Whether nothing has been appended since the last checkpoint began.
@@ -50,13 +51,13 @@ impl Log {
     }
 
     /// Lets the file end with its last batch, as other programs expect. Blocks.
-    pub fn shed_padding(&mut self) -> Result<(), LogError> {
-        if !self.is_padded() {
+    pub fn shed_slack(&mut self) -> Result<(), LogError> {
+        if !self.has_slack() {
             return Ok(());
         }
         let folder = self.folder.clone();
         let _inside = folder.enter()?;
-        self.active_mut().shed_padding()
+        self.active_mut().shed_slack()
     }
 
     /// After [`LogError::Failed`] the log takes no more writes; anything else may be tried again.

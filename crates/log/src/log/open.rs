@@ -123,22 +123,20 @@ impl Log {
         let known = self.size();
         let has_gap = self.scan_segments(sizes)?;
         recovery.scanned_bytes = self.size() - known;
-        let Extent { base, size, end, .. } = self.active().extent;
+        let Extent { base, end, .. } = self.active().extent;
         let file_size = sizes.get(&base).copied().unwrap_or(0);
         let later = sizes.range(end.max(Offset(base.0 + 1))..);
         recovery.torn_bytes = self.torn_bytes(sizes);
         if recovery.torn_bytes > 0 {
             self.keep_torn_bytes(file_size, recovery.torn_bytes)?;
         }
-        let is_clean =
-            file_size == size.max(self.active().padded) && later.count() == 0 && !has_gap;
+        let is_clean = file_size == self.active().file_end() && later.count() == 0 && !has_gap;
         if is_clean { Ok(()) } else { self.cut_tail() }
     }
 
     /// What the files hold past the log's end and its padding.
     pub(super) fn torn_bytes(&self, sizes: &Sizes) -> u64 {
-        let Extent { base, size, end, .. } = self.active().extent;
-        let size = size.max(self.active().padded);
+        let (Extent { base, end, .. }, size) = (self.active().extent, self.active().file_end());
         let later = sizes.range(end.max(Offset(base.0 + 1))..).map(|(_, size)| size);
         (sizes.get(&base).map_or(0, |file| file.saturating_sub(size)) + later.sum::<usize>()) as u64
     }

@@ -36,10 +36,11 @@ fn so_does_one_that_is_busy_enough_to_be_padded() {
         for step in 0..100 {
             match step % 25 {
                 0 => run.store(weighing(1 << 20)).unwrap(),
-                15 => run.rig.log.shed_padding().unwrap(),
+                15 => run.rig.log.shed_slack().unwrap(),
                 _ => run.step(),
             }
-            padded_steps += usize::from(run.rig.log.is_padded());
+            let last_file = run.rig.segment_sizes().pop().unwrap_or(1);
+            padded_steps += usize::from(run.rig.log.has_slack() && last_file % (256 << 10) == 0);
         }
         run.check_everything();
     }

@@ -92,12 +92,12 @@ fn what_was_synced_over_durable_zeros_survives_a_power_cut() {
 #[test]
 fn it_is_shed_on_request_while_a_reader_holds_the_last_batch() {
     let mut rig = padded(1);
-    assert!(rig.log.is_padded() && !rig.log.is_resting());
+    assert!(rig.log.has_slack() && !rig.log.is_resting());
     rig.checkpoint();
     assert!(rig.log.is_resting());
     let held = crate::rig::read(&rig.log, 1, usize::MAX);
-    rig.log.shed_padding().unwrap();
-    assert_eq!((rig.segment_sizes(), rig.log.is_padded()), (vec![rig.log.size() as usize], false));
+    rig.log.shed_slack().unwrap();
+    assert_eq!((rig.segment_sizes(), rig.log.has_slack()), (vec![rig.log.size() as usize], false));
     assert_eq!(held.next, Offset(2));
 }
 

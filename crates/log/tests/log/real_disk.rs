@@ -44,6 +44,25 @@ fn records_come_back_from_real_files() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_busy_segment_reserves_blocks_and_gives_back_the_rest_when_it_is_closed() {
+    reserved_blocks_are_given_back_after(|log| {
+        log.append(&mut plain(0), LeaderEpoch(0), NOW + std::time::Duration::from_secs(2)).unwrap();
+        let job = log.begin_checkpoint(log.end()).unwrap();
+        log.finish_sync(job.run()).unwrap();
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_active_segment_gives_them_back_on_request_though_it_has_no_padding() {
+    reserved_blocks_are_given_back_after(|log| {
+        assert!(log.has_slack());
+        log.shed_slack().unwrap();
+        assert!(!log.has_slack());
+    });
+}
+
+#[cfg(target_os = "linux")]
+fn reserved_blocks_are_given_back_after(event: fn(&mut Log)) {
     use std::os::unix::fs::MetadataExt;
     use std::time::{Duration, Instant};
     const SLACK: u64 = 256 << 10;
@@ -68,9 +87,7 @@ fn a_busy_segment_reserves_blocks_and_gives_back_the_rest_when_it_is_closed() {
     }
     assert_eq!(size_and_excess().0, batch.size() as u64);
 
-    log.append(&mut plain(0), LeaderEpoch(0), NOW + Duration::from_secs(2)).unwrap();
-    let job = log.begin_checkpoint(log.end()).unwrap();
-    log.finish_sync(job.run()).unwrap();
+    event(&mut log);
     let (size, excess) = size_and_excess();
     assert!(size == batch.size() as u64 && excess < SLACK, "{size} bytes, and {excess} more");
 }
