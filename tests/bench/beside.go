@@ -18,7 +18,6 @@ const (
 	// A p99 needs some records, however soon the neighbour is done.
 	shortestWindow = 500 * time.Millisecond
 	mostSlowdown   = 2
-	touchedForLive = 512 * mib
 )
 
 // A neighbour readies work of some size, on a topic of its own.
@@ -38,13 +37,13 @@ type slowdown struct {
 }
 
 func bothSizes(name string, full int, n neighbour, t target) []slowdown {
-	return []slowdown{{name + "-tenth", n, max(1, full/shrinkage), t}, {name, n, full, t}}
+	return []slowdown{{name + "-tenth", n, tenthOf(full), t}, {name, n, full, t}}
 }
 
 // beside measures the p99 of live traffic alone, and then beside a neighbour at a tenth of its size
 // and at the full one. A floor is measured likewise.
-func (s scale) beside(name string, perSecond, full int, n neighbour, floor *relay) step {
-	live := liveTraffic{perSecond: perSecond, span: s.duration(liveSpan), touched: s.count(touchedForLive)}
+func (o options) beside(name string, perSecond, full int, n neighbour, floor *relay) step {
+	live := liveTraffic{perSecond: perSecond, span: o.scale.duration(liveSpan), cores: o.cores.live}
 	cases := bothSizes("beside-"+name, full, n, atMost(mostSlowdown))
 	if floor != nil {
 		cases = append(cases, bothSizes("floor-"+name, full, floor.insteadOf(n), target{})...)
@@ -88,8 +87,7 @@ func untilLiveEnds(liveEnded <-chan struct{}) error {
 type liveTraffic struct {
 	perSecond int
 	span      time.Duration
-	// touched is how much free memory is made ready before it.
-	touched int
+	cores     string
 }
 
 func (l liveTraffic) p99Beside(ctx context.Context, c *cluster, n neighbour, size int) (tail, error) {
@@ -107,9 +105,6 @@ func (l liveTraffic) p99Beside(ctx context.Context, c *cluster, n neighbour, siz
 // p99 counts only the records that fall due while the work runs, whose time is the reading's Wall.
 func (l liveTraffic) p99(ctx context.Context, c *cluster, work func(<-chan struct{}) error) (p99 tail, err error) {
 	_, err = onCalmMachine(func(ctx context.Context, t topic) ([]reading, error) {
-		if err := touchMemory(c.Nodes[0].Dir, l.touched); err != nil {
-			return nil, err
-		}
 		var both errgroup.Group
 		var delays []float64
 		var took time.Duration
@@ -121,7 +116,7 @@ func (l liveTraffic) p99(ctx context.Context, c *cluster, work func(<-chan struc
 			liveEnded := make(chan struct{})
 			both.Go(func() (err error) {
 				defer close(liveEnded)
-				delays, err = deliverApart(ctx, t, pace, pace.recordsIn(leadIn+l.span))
+				delays, err = deliverApart(ctx, t, l.cores, pace, pace.recordsIn(leadIn+l.span))
 				return err
 			})
 			both.Go(func() error {

@@ -43,8 +43,8 @@ func catalog(opts options) []suite {
 		{name: "route", nodes: 1, rounds: cmp.Or(opts.rounds, 3), steps: routeSteps(opts.scale), onlyFor: rig.CarrilName},
 		{name: "scale", nodes: 1, rounds: cmp.Or(opts.rounds, 1), steps: partitionSteps(opts.scale), openFiles: 4096, onlyFor: rig.CarrilName},
 		{name: "scale", nodes: 1, rounds: cmp.Or(opts.rounds, 1), steps: crowdSteps(opts.scale), onlyFor: rig.CarrilName},
-		{name: "scale", nodes: 1, rounds: cmp.Or(opts.rounds, 1), steps: neighbourSteps(opts.scale), settings: []string{briskCleaner}, onlyFor: rig.CarrilName},
-		{name: "scale", nodes: 3, rounds: cmp.Or(opts.rounds, 1), steps: moveSteps(opts.scale), onlyFor: rig.CarrilName},
+		{name: "scale", nodes: 1, rounds: cmp.Or(opts.rounds, 1), steps: neighbourSteps(opts), cores: opts.cores.nodes, settings: []string{briskCleaner}, onlyFor: rig.CarrilName},
+		{name: "scale", nodes: 3, rounds: cmp.Or(opts.rounds, 1), steps: moveSteps(opts), cores: opts.cores.nodes, onlyFor: rig.CarrilName},
 	}
 }
 
@@ -198,15 +198,16 @@ func crowdSteps(s scale) []step {
 	}
 }
 
-func neighbourSteps(s scale) []step {
+func neighbourSteps(opts options) []step {
+	s := opts.scale
 	reader := func(name string, bytes, rate int) step {
-		return s.beside(name, 5000, s.count(bytes), coldReader(rate), &relay{senders: 1, rate: rate})
+		return opts.beside(name, 5000, s.count(bytes), coldReader(rate), &relay{senders: 1, rate: rate})
 	}
 	return []step{
 		reader("cold", 512*mib, 120*mib), // a gigabit link
 		reader("cold-flat-out", 2*gib, noThrottle),
-		s.beside("compaction", 5000, s.count(gib), compaction, nil),
-		s.beside("deaf", 5000, s.count(100), deafClient, nil),
+		opts.beside("compaction", 5000, s.count(gib), compaction, nil),
+		opts.beside("deaf", 5000, s.count(100), deafClient, nil),
 	}
 }
 
@@ -214,9 +215,9 @@ func neighbourSteps(s scale) []step {
 //
 // With one sender, this machine sends and receives what each machine of a real cluster would if all
 // of them moved replicas. With three, it bears the load of three.
-func moveSteps(s scale) []step {
+func moveSteps(opts options) []step {
 	move := func(name string, bytes, senders, rate int) step {
-		return s.beside(name, 1000, s.count(bytes), replicaMove(senders, rate), &relay{senders: senders, rate: rate, keeps: true})
+		return opts.beside(name, 1000, opts.scale.count(bytes), replicaMove(senders, rate), &relay{senders: senders, rate: rate, keeps: true})
 	}
 	return []step{
 		move("move-one", 384*mib, 1, 32*mib),

@@ -49,7 +49,6 @@ func (s scale) compactionCost(u updates) measurement {
 				func() error { return u.write(ctx, t) },
 				func() (err error) { seals, err = seal(ctx, t); return err },
 				func() error { _, err := t.settle(ctx, aftermath); return err },
-				func() error { return touchMemory(t.Nodes[0].Dir, u.count*kib/2) },
 				func() (err error) {
 					cost, err = t.cost(ctx, aftermath, func() error { return compact(ctx, t, left.mostBytes(seals)) })
 					return err

@@ -4,11 +4,8 @@ package main
 
 import "context"
 
-const (
-	touchedBytes = 1536 * mib
-	// Reading is so cheap that one pass would be lost in the noise.
-	consumePasses = 3
-)
+// Reading is so cheap that one pass would be lost in the noise.
+const consumePasses = 3
 
 // A load writes a known set of records, and can check that a topic holds exactly those.
 type load interface {
@@ -16,15 +13,10 @@ type load interface {
 	verify(context.Context, topic) error
 }
 
-// onTouchedMemory runs a round on a new topic, with free memory that is ready for use.
-func (s scale) onTouchedMemory(round func(context.Context, topic) ([]reading, error)) measurement {
+// onNewTopic runs each round on a topic of its own.
+func onNewTopic(round func(context.Context, topic) ([]reading, error)) measurement {
 	return func(ctx context.Context, c *cluster) ([]reading, error) {
-		return c.withTopic(ctx, func(t topic) ([]reading, error) {
-			if err := touchMemory(c.Nodes[0].Dir, s.count(touchedBytes)); err != nil {
-				return nil, err
-			}
-			return round(ctx, t)
-		})
+		return c.withTopic(ctx, func(t topic) ([]reading, error) { return round(ctx, t) })
 	}
 }
 
@@ -35,7 +27,7 @@ func (s scale) produceCost(b bulk) measurement { return s.writeCost(b, b.gib()) 
 func (s scale) requestCost(l singles) measurement { return s.writeCost(l, float64(l.count)/1e6) }
 
 func (s scale) writeCost(l load, units float64) measurement {
-	return s.onTouchedMemory(func(ctx context.Context, t topic) ([]reading, error) {
+	return onNewTopic(func(ctx context.Context, t topic) ([]reading, error) {
 		cost, err := t.cost(ctx, s.duration(t.Broker.Aftermath()), func() error { return l.write(ctx, t) })
 		if err != nil {
 			return nil, err
@@ -46,7 +38,7 @@ func (s scale) writeCost(l load, units float64) measurement {
 
 // consumeCost is CPU seconds per GiB read from the page cache.
 func (s scale) consumeCost(b bulk) measurement {
-	return s.onTouchedMemory(func(ctx context.Context, t topic) ([]reading, error) {
+	return onNewTopic(func(ctx context.Context, t topic) ([]reading, error) {
 		if err := b.write(ctx, t); err != nil {
 			return nil, err
 		}

@@ -10,6 +10,8 @@ const (
 	mostGrowth = 1.25 * shrinkage
 )
 
+func tenthOf(full int) int { return max(1, full/shrinkage) }
+
 // A sized workload gives a reading for each of its figures.
 type sized func(ctx context.Context, c *cluster, size int) ([]reading, error)
 
@@ -21,7 +23,7 @@ func atBothSizes(full int, work sized, figures ...figure) step {
 	}
 	return cold(func(ctx context.Context, c *cluster) ([]reading, error) {
 		var results [2][]reading
-		for i, size := range []int{max(1, full/shrinkage), full} {
+		for i, size := range []int{tenthOf(full), full} {
 			err := inTurn(
 				func() error { return c.open(ctx) },
 				func() (err error) { results[i], err = work(ctx, c, size); return err },

@@ -57,12 +57,10 @@ func (s scale) latency(perSecond int, span time.Duration) measurement {
 // machine stands still for tens of milliseconds at a time while its host takes back the memory that
 // earlier rounds freed, and then both brokers' tails would show only that.
 func onCalmMachine(round func(context.Context, topic) ([]reading, error)) measurement {
-	return func(ctx context.Context, c *cluster) ([]reading, error) {
-		return c.withTopic(ctx, func(t topic) ([]reading, error) {
-			awaitCalm(ctx)
-			return round(ctx, t)
-		})
-	}
+	return onNewTopic(func(ctx context.Context, t topic) ([]reading, error) {
+		awaitCalm(ctx)
+		return round(ctx, t)
+	})
 }
 
 func awaitCalm(ctx context.Context) {

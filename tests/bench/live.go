@@ -31,7 +31,7 @@ type liveOrder struct {
 }
 
 // deliverApart is deliver, for a schedule that begins liveStartUp from now or later.
-func deliverApart(ctx context.Context, t topic, pace schedule, count int) (delays []float64, err error) {
+func deliverApart(ctx context.Context, t topic, cores string, pace schedule, count int) (delays []float64, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -41,6 +41,7 @@ func deliverApart(ctx context.Context, t topic, pace schedule, count int) (delay
 		return nil, err
 	}
 	cmd := exec.CommandContext(ctx, self, liveCommand, string(order))
+	rig.KeepTo(cores, cmd)
 	cmd.Stderr, cmd.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	output, err := cmd.Output()
 	if err != nil {

@@ -12,6 +12,7 @@ package main
 import (
 	"context"
 	"errors"
+	"log"
 	"os"
 	"slices"
 	"time"
@@ -36,6 +37,9 @@ func run(ctx context.Context, args []string) error {
 	brokers, err := opts.FindBrokers(ctx)
 	if err != nil {
 		return err
+	}
+	if err := keepMemoryReady(opts.scale.count(readyBytes)); err != nil {
+		log.Printf("a virtual machine's figures will be noisier: %v", err)
 	}
 	reports, err := runSuites(ctx, suites, brokers)
 	if opts.jsonFile != "" {

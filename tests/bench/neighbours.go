@@ -127,17 +127,18 @@ func compaction(ctx context.Context, c *cluster, bytes int) (disturbance, error)
 func replicaMove(senders, throttle int) neighbour {
 	return func(ctx context.Context, c *cluster, bytes int) (disturbance, error) {
 		var t topic
+		stored := largeBatches(bytes)
 		err := c.withAdmin(func(admin *kadm.Client) (err error) {
 			return inTurn(
 				func() (err error) { t, err = c.createUnreplicated(ctx, admin, partitions); return err },
 				func() error { return t.configure(ctx, "carril.balance.pinned", "true") },
-				func() error { return t.fill(ctx, largeBatches(bytes)) },
+				func() error { return t.fill(ctx, stored) },
 				func() error { return t.configure(ctx, "leader.replication.throttled.replicas", "*") },
 				func() error { return setThrottle(ctx, admin, throttle) },
 			)
 		})
 		return disturbance{topic: t, run: func(<-chan struct{}) error {
-			return c.withAdmin(func(admin *kadm.Client) error { return moveOn(ctx, admin, t, senders, largeBatches(bytes).count) })
+			return c.withAdmin(func(admin *kadm.Client) error { return moveOn(ctx, admin, t, senders, stored.count) })
 		}}, err
 	}
 }

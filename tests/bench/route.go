@@ -74,7 +74,7 @@ func backlogOf(records int) bulk {
 
 // routeThroughput is the records of a backlog that are copied per CPU second.
 func (s scale) routeThroughput(b bulk) measurement {
-	return s.onTouchedMemory(func(ctx context.Context, t topic) ([]reading, error) {
+	return onNewTopic(func(ctx context.Context, t topic) ([]reading, error) {
 		var cost reading
 		aftermath := s.duration(t.Broker.Aftermath())
 		err := routeFrom(t).workOff(ctx, b, func(copyAll func() error) (err error) {

@@ -23,6 +23,8 @@ type suite struct {
 	settings []string
 	// openFiles, if any, is the nodes' limit on descriptors.
 	openFiles int
+	// cores, if any, are the only ones on which the nodes run.
+	cores string
 	// protocol, if any, is that of a listener on which writers and readers log in.
 	protocol string
 	// onlyFor names the broker that runs alone whenever it is among those chosen.
@@ -130,6 +132,7 @@ func (s suite) layOut(brokers []rig.Broker, dir string, abort context.CancelCaus
 		}
 		c.Configure(s.settings)
 		c.LimitOpenFiles(s.openFiles)
+		c.Confine(s.cores)
 		clusters = append(clusters, &cluster{Cluster: c})
 	}
 	return clusters, s.secure(clusters, dir, ports)

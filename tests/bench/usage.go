@@ -171,21 +171,3 @@ func memoryPerNode(_ context.Context, c *cluster) ([]reading, error) {
 	}
 	return []reading{{Value: total / float64(len(c.Nodes))}}, nil
 }
-
-// touchMemory writes and deletes a file. A virtual machine's host takes idle pages away, and
-// whichever broker used them next would be charged for getting them back.
-func touchMemory(dir string, bytes int) error {
-	file, err := os.CreateTemp(dir, "touch")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	defer file.Close()
-	block := make([]byte, mib)
-	for written := 0; written < bytes; written += len(block) {
-		if _, err := file.Write(block); err != nil {
-			return err
-		}
-	}
-	return nil
-}

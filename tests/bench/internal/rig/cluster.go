@@ -60,6 +60,13 @@ func (c *Cluster) LimitOpenFiles(limit int) {
 	}
 }
 
+// Confine keeps the nodes to some cores, from their next start on: see KeepTo.
+func (c *Cluster) Confine(cores string) {
+	for _, n := range c.Nodes {
+		n.cores = cores
+	}
+}
+
 // StartEmpty starts every node on a new data directory, without waiting for them.
 func (c *Cluster) StartEmpty(ctx context.Context) error {
 	c.Kill()

@@ -28,6 +28,7 @@ type Node struct {
 	security                 *Security
 	settings                 []string // NAME=VALUE, the same for both brokers
 	openFiles                int      // the limit on descriptors; 0 leaves ours
+	cores                    string   // as taskset takes them; "" leaves ours
 	Process                  *Process // the latest one; nil before the first start
 }
 
@@ -54,6 +55,7 @@ func (n *Node) start(cmd *exec.Cmd, abort context.CancelCauseFunc) error {
 		script := fmt.Sprintf(`ulimit -n %d && exec "$@"`, n.openFiles)
 		cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", script, "sh"}, cmd.Args...)
 	}
+	KeepTo(n.cores, cmd)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = cmp.Or(cmd.Dir, n.Dir), output, output
 	// Ctrl-C reaches only the benchmark, which cleans up; if that is killed, its brokers go with it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
@@ -104,4 +106,12 @@ func (n *Node) logTail() string {
 	}
 	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
 	return strings.Join(lines[max(0, len(lines)-logTailLines):], "\n")
+}
+
+// KeepTo confines a command to some cores, listed as taskset takes them, unless there are none.
+func KeepTo(cores string, cmd *exec.Cmd) {
+	if cores != "" {
+		cmd.Args = append([]string{"env", "taskset", "--cpu-list", cores, cmd.Path}, cmd.Args[1:]...)
+		cmd.Path = "/usr/bin/env"
+	}
 }
