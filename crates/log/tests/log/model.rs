@@ -39,8 +39,8 @@ fn so_does_one_that_is_busy_enough_to_be_padded() {
                 15 => run.rig.log.shed_slack().unwrap(),
                 _ => run.step(),
             }
-            let last_file = run.rig.segment_sizes().pop().unwrap_or(1);
-            padded_steps += usize::from(run.rig.log.has_slack() && last_file % (256 << 10) == 0);
+            let last_file = run.rig.segment_sizes().pop().unwrap_or(0);
+            padded_steps += usize::from(last_file > 0 && last_file.is_multiple_of(256 << 10));
         }
         run.check_everything();
     }
