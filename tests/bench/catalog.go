@@ -30,7 +30,7 @@ func catalog(opts options) []suite {
 		{name: "node", nodes: 1, rounds: cmp.Or(opts.rounds, 3), steps: nodeSteps(opts.scale)},
 		{name: "cluster", nodes: 3, rounds: cmp.Or(opts.rounds, 3), steps: clusterSteps(opts.scale)},
 		// Timeouts decide these figures, so they vary little, and a round of Kafka's takes minutes.
-		{name: "failover", nodes: 3, rounds: cmp.Or(opts.rounds, 1), steps: failoverSteps()},
+		{name: "failover", nodes: 3, rounds: cmp.Or(opts.rounds, 1), steps: failoverSteps(), coarse: true},
 		{name: security, nodes: 1, rounds: cmp.Or(opts.rounds, 3), steps: encryptedSteps(opts.scale), protocol: rig.SASLSSL},
 		// Without TLS a request is cheapest, so the ACLs' share in it is largest.
 		{name: security, nodes: 1, rounds: 1, steps: tenancySteps(opts.scale), protocol: rig.SASLPlaintext, onlyFor: rig.CarrilName},

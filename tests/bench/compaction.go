@@ -40,25 +40,23 @@ func (u updates) survivors() map[int]int {
 // compactionCost is CPU seconds per GiB. The topic turns compacted only once it is written and at
 // rest, so that the cleaner's work is all there is to measure.
 func (s scale) compactionCost(u updates) measurement {
-	return func(ctx context.Context, c *cluster) ([]reading, error) {
-		return c.withTopic(ctx, func(t topic) ([]reading, error) {
-			var seals int
-			var cost reading
-			left, aftermath := &remains{updates: u, last: u.survivors()}, s.duration(t.Broker.Aftermath())
-			err := inTurn(
-				func() error { return u.write(ctx, t) },
-				func() (err error) { seals, err = seal(ctx, t); return err },
-				func() error { _, err := t.settle(ctx, aftermath); return err },
-				func() (err error) {
-					cost, err = t.cost(ctx, aftermath, func() error { return compact(ctx, t, left.mostBytes(seals)) })
-					return err
-				},
-				func() error { return t.read(ctx, len(left.last)+seals, left.admit, func(int) {}) },
-				func() error { return t.expectStored(ctx, u.count+seals) },
-			)
-			return []reading{cost.per(u.gib())}, err
-		})
-	}
+	return onNewTopic(func(ctx context.Context, t topic) ([]reading, error) {
+		var seals int
+		var cost reading
+		left, aftermath := &remains{updates: u, last: u.survivors()}, s.duration(t.Broker.Aftermath())
+		err := inTurn(
+			func() error { return u.write(ctx, t) },
+			func() (err error) { seals, err = seal(ctx, t); return err },
+			func() error { _, err := t.settle(ctx, aftermath); return err },
+			func() (err error) {
+				cost, err = t.cost(ctx, aftermath, func() error { return compact(ctx, t, left.mostBytes(seals)) })
+				return err
+			},
+			func() error { return t.read(ctx, len(left.last)+seals, left.admit, func(int) {}) },
+			func() error { return t.expectStored(ctx, u.count+seals) },
+		)
+		return []reading{cost.per(u.gib())}, err
+	})
 }
 
 // seal closes the segment that each partition is writing, which no cleaner would touch. It returns

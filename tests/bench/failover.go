@@ -17,23 +17,21 @@ func nothingToRepair() error { return nil }
 
 // longestWriteWait is in seconds. Every write must succeed, and be there once and in order.
 func longestWriteWait(strike fault) measurement {
-	return func(ctx context.Context, c *cluster) ([]reading, error) {
-		return c.withTopic(ctx, func(t topic) ([]reading, error) {
-			w, err := startWriter(ctx, t)
-			if err != nil {
-				return nil, err
-			}
-			defer w.close()
-			if err := writeThrough(ctx, t, w, strike); err != nil {
-				return nil, err
-			}
-			longest, err := w.takeLongest()
-			if err != nil {
-				return nil, err
-			}
-			return []reading{{Value: longest.Seconds()}}, t.verify(ctx, w.records, w.sent)
-		})
-	}
+	return onNewTopic(func(ctx context.Context, t topic) ([]reading, error) {
+		w, err := startWriter(ctx, t)
+		if err != nil {
+			return nil, err
+		}
+		defer w.close()
+		if err := writeThrough(ctx, t, w, strike); err != nil {
+			return nil, err
+		}
+		longest, err := w.takeLongest()
+		if err != nil {
+			return nil, err
+		}
+		return []reading{{Value: longest.Seconds()}}, t.verify(ctx, w.records, w.sent)
+	})
 }
 
 func writeThrough(ctx context.Context, t topic, w *writer, strike fault) error {

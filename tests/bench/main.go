@@ -38,8 +38,10 @@ func run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := keepMemoryReady(opts.scale.count(readyBytes)); err != nil {
-		log.Printf("a virtual machine's figures will be noisier: %v", err)
+	if slices.ContainsFunc(suites, func(s suite) bool { return !s.coarse }) {
+		if err := keepMemoryReady(opts.scale.count(readyBytes)); err != nil {
+			log.Printf("a virtual machine's figures will be noisier: %v", err)
+		}
 	}
 	reports, err := runSuites(ctx, suites, brokers)
 	if opts.jsonFile != "" {

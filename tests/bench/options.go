@@ -19,6 +19,7 @@ type options struct {
 	scale    scale
 	jsonFile string
 	soak     time.Duration
+	apart    bool
 	cores    split
 }
 
@@ -34,6 +35,12 @@ func parseOptions(args []string) (options, error) {
 	if !(o.scale > 0) || o.soak <= 0 || o.rounds < 0 {
 		return o, errors.New("-scale, -soak and -rounds must be positive")
 	}
+	if o.apart {
+		var err error
+		if o.cores, err = splitCores(); err != nil {
+			return o, fmt.Errorf("-apart: %w", err)
+		}
+	}
 	return o, o.Anchor(&o.jsonFile)
 }
 
@@ -46,10 +53,7 @@ func (o *options) flagSet() *flag.FlagSet {
 	flags.Float64Var((*float64)(&o.scale), "scale", 1, "`factor` on volumes and durations; targets are meant for 1")
 	flags.StringVar(&o.jsonFile, "json", "", "also write every round's result to this file; a relative `path` starts at the repository root")
 	flags.DurationVar(&o.soak, "soak", 10*time.Minute, "how long the steady suite keeps up full load, before scaling")
-	flags.BoolFunc("apart", "beside a neighbour, give live traffic one core and the nodes the others", func(string) (err error) {
-		o.cores, err = splitCores()
-		return err
-	})
+	flags.BoolVar(&o.apart, "apart", false, "beside a neighbour, give live traffic one core and the nodes the others")
 	return flags
 }
 

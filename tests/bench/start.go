@@ -27,18 +27,16 @@ func startUp(ctx context.Context, c *cluster) ([]reading, error) {
 // crashRecovery is the seconds to the first record read, after a kill -9 that closely follows the
 // last write. Every record must still be there.
 func crashRecovery(stored bulk) measurement {
-	return func(ctx context.Context, c *cluster) ([]reading, error) {
-		return c.withTopic(ctx, func(t topic) ([]reading, error) {
-			if err := stored.write(ctx, t); err != nil {
-				return nil, err
-			}
-			readings, err := crashAndRead(ctx, t, stored)
-			if err != nil {
-				return nil, err
-			}
-			return readings, stored.verify(ctx, t)
-		})
-	}
+	return onNewTopic(func(ctx context.Context, t topic) ([]reading, error) {
+		if err := stored.write(ctx, t); err != nil {
+			return nil, err
+		}
+		readings, err := crashAndRead(ctx, t, stored)
+		if err != nil {
+			return nil, err
+		}
+		return readings, stored.verify(ctx, t)
+	})
 }
 
 func crashAndRead(ctx context.Context, t topic, stored bulk) ([]reading, error) {

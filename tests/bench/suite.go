@@ -29,6 +29,8 @@ type suite struct {
 	protocol string
 	// onlyFor names the broker that runs alone whenever it is among those chosen.
 	onlyFor string
+	// coarse says that a stall of the machine is too short to show in its figures.
+	coarse bool
 }
 
 func selectSuites(opts options) ([]suite, error) {

@@ -31,12 +31,10 @@ func transactionTime(count int) measurement {
 }
 
 func transactionsFor(span time.Duration) measurement {
-	return func(ctx context.Context, c *cluster) ([]reading, error) {
-		return c.withTopic(ctx, func(t topic) ([]reading, error) {
-			until := time.Now().Add(span)
-			return timeTransactions(ctx, t, func(counted int) bool { return counted < 1 || time.Now().Before(until) })
-		})
-	}
+	return onNewTopic(func(ctx context.Context, t topic) ([]reading, error) {
+		until := time.Now().Add(span)
+		return timeTransactions(ctx, t, func(counted int) bool { return counted < 1 || time.Now().Before(until) })
+	})
 }
 
 func timeTransactions(ctx context.Context, t topic, more func(counted int) bool) ([]reading, error) {
