@@ -2,11 +2,11 @@
 //!
 //! The blocks must be independent, because Java consumers can read no others.
 
-use std::hash::Hasher;
+mod block;
+mod hash;
 
-use lz4_flex::block::{DecompressError, decompress_into};
-use twox_hash::XxHash32;
-
+use self::block::Failure;
+use self::hash::Hash;
 use super::{Compression, Invalid, Output, PIECE_BYTES, Stop, take};
 
 const DAMAGED: Invalid = Invalid::Compressed(Compression::Lz4);
@@ -37,7 +37,7 @@ struct Frame {
     flags: u8,
     max_block_bytes: usize,
     content_size: Option<u64>,
-    content_hash: Option<XxHash32>,
+    content_hash: Option<Hash>,
 }
 
 impl Frame {
@@ -49,10 +49,10 @@ impl Frame {
             0 => None,
             _ => Some(u64::from_le_bytes(take(input)?)),
         };
-        let hash = XxHash32::oneshot(0, &descriptor[..descriptor.len() - input.len()]);
+        let hash = Hash::of(&descriptor[..descriptor.len() - input.len()]);
         let intact = flags & !OPTIONS == VERSION_1 | INDEPENDENT_BLOCKS
             && take(input)? == [(hash >> 8) as u8];
-        let content_hash = (flags & CONTENT_CHECKSUM != 0).then(|| XxHash32::with_seed(0));
+        let content_hash = (flags & CONTENT_CHECKSUM != 0).then(Hash::new);
         let max_block_bytes = 1 << (8 + 2 * (sizes >> 4));
         intact.then_some(Self { flags, max_block_bytes, content_size, content_hash })
     }
@@ -76,8 +76,8 @@ impl Frame {
 
     fn take_block<'a>(&self, length: usize, input: &mut &'a [u8]) -> Option<&'a [u8]> {
         let block = input.split_off(..length).filter(|_| length <= self.max_block_bytes)?;
-        let intact = self.flags & BLOCK_CHECKSUMS == 0
-            || take(input)? == XxHash32::oneshot(0, block).to_le_bytes();
+        let intact =
+            self.flags & BLOCK_CHECKSUMS == 0 || take(input)? == Hash::of(block).to_le_bytes();
         intact.then_some(block)
     }
 
@@ -87,8 +87,8 @@ impl Frame {
         let ceiling = self.max_block_bytes.min(output.allowance());
         let mut size = PIECE_BYTES.max(4 * block.len()).min(ceiling);
         loop {
-            match decompress_into(block, output.room(size)) {
-                Err(DecompressError::OutputTooSmall { .. }) if size < self.max_block_bytes => {
+            match block::expand(block, output.room(size)) {
+                Err(Failure::OutOfRoom) if size < self.max_block_bytes => {
                     output.admit(size + 1)?;
                     size = ceiling.min(4 * size);
                 }
@@ -98,7 +98,7 @@ impl Frame {
     }
 
     fn is_closed_by(&self, trailer: &[u8], inflated: usize) -> bool {
-        let hash = self.content_hash.as_ref().map(|hash| hash.finish_32().to_le_bytes());
+        let hash = self.content_hash.as_ref().map(|hash| hash.finish().to_le_bytes());
         trailer == hash.as_slice().as_flattened()
             && self.content_size.is_none_or(|size| size == inflated as u64)
     }

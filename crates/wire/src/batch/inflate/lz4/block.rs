@@ -1,0 +1,170 @@
+//! One LZ4 block: runs of literal bytes, each but the last followed by a copy of earlier output.
+//!
+//! This is here for its speed. `lz4_flex` takes a quarter longer, and the C library accepts a copy from
+//! a distance of zero, which some consumers cannot read.
+
+use super::take;
+
+/// A length of this much in a token goes on in the bytes that follow.
+const OPEN_LENGTH: usize = 15;
+const MIN_COPY: usize = 4;
+const SHORT_COPY: usize = MIN_COPY + OPEN_LENGTH - 1;
+const SHORT_LITERALS: usize = 16;
+/// What a usual sequence may look at, and what its pieces may cover.
+const WINDOW: usize = 32;
+const ROOM: usize = 64;
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Failure {
+    Damaged,
+    OutOfRoom,
+}
+
+/// Returns how many bytes at the start of `output` the block has filled. The rest may have changed.
+// On its own, so that the loop keeps all of its state in registers.
+#[inline(never)]
+pub(super) fn expand(mut block: &[u8], output: &mut [u8]) -> Result<usize, Failure> {
+    let mut filled = 0;
+    loop {
+        while let Some(after) = usual_sequence(block, output, filled) {
+            (block, filled) = after;
+        }
+        let token = usize::from(*block.split_off_first().ok_or(Failure::Damaged)?);
+        let count = length(token >> 4, &mut block)?;
+        let literals = block.split_off(..count).ok_or(Failure::Damaged)?;
+        output.get_mut(filled..filled + count).ok_or(Failure::OutOfRoom)?.copy_from_slice(literals);
+        filled += count;
+        if block.is_empty() {
+            return Ok(filled);
+        }
+        let distance = u16::from_le_bytes(take(&mut block).ok_or(Failure::Damaged)?);
+        let count = MIN_COPY + length(token & OPEN_LENGTH, &mut block)?;
+        repeat(output, filled, distance.into(), count)?;
+        filled += count;
+    }
+}
+
+/// Moves pieces of fixed sizes, whose excess the next sequence overwrites. Gives what is left of the
+/// block and how much is filled, unless the sequence is long, copies the latest output, is damaged or
+/// lies near an end.
+#[inline(always)]
+fn usual_sequence<'a>(block: &'a [u8], output: &mut [u8], at: usize) -> Option<(&'a [u8], usize)> {
+    let window: &[u8; WINDOW] = block.first_chunk()?;
+    let (earlier, later) = output.split_at_mut_checked(at)?;
+    let room: &mut [u8; ROOM] = later.first_chunk_mut()?;
+    let token = usize::from(window[0]);
+    let (literals, count) = (token >> 4, MIN_COPY + (token & OPEN_LENGTH));
+    if literals == OPEN_LENGTH {
+        return None;
+    }
+    room[..SHORT_LITERALS].copy_from_slice(&window[1..][..SHORT_LITERALS]);
+    let distance = usize::from(u16::from_le_bytes([window[literals + 1], window[literals + 2]]));
+    let source = earlier.get((at + literals).wrapping_sub(distance)..)?;
+    if count <= SHORT_COPY {
+        room[literals..][..SHORT_COPY].copy_from_slice(source.get(..SHORT_COPY)?);
+        return Some((&block[literals + 3..], at + literals + count));
+    }
+    let more = window[literals + 3];
+    if more == u8::MAX {
+        return None;
+    }
+    let count = count + usize::from(more);
+    later.get_mut(literals..literals + count)?.copy_from_slice(source.get(..count)?);
+    Some((&block[literals + 4..], at + literals + count))
+}
+
+fn length(in_token: usize, rest: &mut &[u8]) -> Result<usize, Failure> {
+    let (mut length, mut is_open) = (in_token, in_token == OPEN_LENGTH);
+    while is_open {
+        let more = *rest.split_off_first().ok_or(Failure::Damaged)?;
+        (length, is_open) = (length + usize::from(more), more == u8::MAX);
+    }
+    Ok(length)
+}
+
+/// A copy may run into its own output, and then repeats it.
+fn repeat(output: &mut [u8], mut to: usize, distance: usize, count: usize) -> Result<(), Failure> {
+    let from = to.checked_sub(distance).filter(|&from| from < to).ok_or(Failure::Damaged)?;
+    let output = output.get_mut(..to + count).ok_or(Failure::OutOfRoom)?;
+    while to < output.len() {
+        let piece = (to - from).min(output.len() - to);
+        output.copy_within(from..from + piece, to);
+        to += piece;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+    use lz4_flex::block::{compress_into, decompress_into, get_maximum_output_size};
+
+    use super::*;
+
+    /// Literals and copies of every length and distance that the decoder tells apart.
+    fn repetitive(rng: &mut Rng) -> Vec<u8> {
+        let mut plain = vec![rng.u8(..)];
+        for _ in 0..rng.usize(..60) {
+            let [literals, count, distance] = [(); 3].map(|()| rng.usize(..600) >> rng.u8(..8));
+            plain.extend((0..literals).map(|_| rng.u8(..)));
+            let from = plain.len().saturating_sub(distance + 1);
+            (from..from + count).for_each(|at| plain.push(plain[at]));
+        }
+        plain
+    }
+
+    fn compress(plain: &[u8]) -> Vec<u8> {
+        let mut block = vec![0; get_maximum_output_size(plain.len())];
+        let size = compress_into(plain, &mut block).unwrap();
+        block[..size].to_vec()
+    }
+
+    #[test]
+    fn a_block_fills_exactly_its_size_and_wants_no_more_room() {
+        for seed in 0..500 {
+            let mut rng = Rng::with_seed(seed);
+            let plain = repetitive(&mut rng);
+            let block = compress(&plain);
+            for spare in [0, rng.usize(..2 * ROOM)] {
+                let mut output = vec![0; plain.len() + spare];
+                assert_eq!(expand(&block, &mut output), Ok(plain.len()), "seed {seed}");
+                assert!(output.starts_with(&plain), "seed {seed}");
+            }
+            let mut output = vec![0; rng.usize(..plain.len())];
+            assert_eq!(expand(&block, &mut output), Err(Failure::OutOfRoom), "seed {seed}");
+        }
+    }
+
+    #[test]
+    fn a_damaged_block_is_read_or_refused_as_by_a_library() {
+        let (mut ours, mut theirs) = (vec![0; 1 << 17], vec![0; 1 << 17]);
+        let mut refused = 0;
+        for seed in 0..3000 {
+            let mut rng = Rng::with_seed(seed);
+            let mut block = compress(&repetitive(&mut rng));
+            let at = rng.usize(..block.len());
+            match rng.u8(..4) {
+                0 => block.truncate(at),
+                1 => block[at..].iter_mut().take(2).for_each(|byte| *byte = 0),
+                _ => block[at] = rng.u8(..),
+            }
+            let read = expand(&block, &mut ours).ok().map(|size| &ours[..size]);
+            let wanted = decompress_into(&block, &mut theirs).ok().map(|size| &theirs[..size]);
+            assert_eq!(read, wanted, "seed {seed}");
+            refused += usize::from(read.is_none());
+        }
+        assert!((500..2500).contains(&refused), "{refused}");
+    }
+
+    #[test]
+    fn a_copy_from_outside_the_output_is_refused_in_any_sequence() {
+        for (distance, outcome) in
+            [(0, Err(Failure::Damaged)), (1, Ok(129)), (65, Ok(129)), (66, Err(Failure::Damaged))]
+        {
+            // 60 literals and a copy of 4; one literal and the copy in question; 60 literals.
+            let run = [&[0xf0, 45][..], &[7; 60]].concat();
+            let block = [&run[..], &[1, 0, 0x10, 7, distance, 0], &run].concat();
+            assert_eq!(expand(&block, &mut [0; 1000]), outcome, "{distance}");
+        }
+    }
+}
