@@ -68,12 +68,14 @@ struct partition *partition_of(struct topic *t, int64_t index) {
 
 // As in Carril, a small write that lengthens a grown file goes on with zeros, to get large pages.
 static void write_padded(struct partition *p, struct slice batch, off_t position) {
-    enum { STEP = 256 << 10, LEAST = 2 << 10 };
-    static char zeros[STEP];
+    enum { MIN_STEP = 64 << 10, MAX_STEP = 256 << 10, WRITES_PER_STEP = 8, LEAST = 2 << 10 };
+    static char zeros[MAX_STEP];
     struct iovec parts[] = {{batch.at, batch.size}, {zeros, 0}};
     off_t end = position + batch.size;
-    if (position >= MIB && end > p->padded && batch.size >= LEAST && batch.size < STEP / 2) {
-        p->padded = (end + STEP - 1) / STEP * STEP;
+    if (position >= MIB && end > p->padded && batch.size >= LEAST && batch.size < MAX_STEP / 2) {
+        off_t step = MIN_STEP;
+        while (step < MAX_STEP && step < WRITES_PER_STEP * (off_t)batch.size) step *= 2;
+        p->padded = (end + step - 1) / step * step;
         parts[1].iov_len = p->padded - end;
     }
     if (pwritev(p->file, parts, 2, position) != (ssize_t)(batch.size + parts[1].iov_len)) err(1, "pwritev");

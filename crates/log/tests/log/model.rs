@@ -40,7 +40,7 @@ fn so_does_one_that_is_busy_enough_to_be_padded() {
                 _ => run.step(),
             }
             let last_file = run.rig.segment_sizes().pop().unwrap_or(0);
-            padded_steps += usize::from(last_file > 0 && last_file.is_multiple_of(256 << 10));
+            padded_steps += usize::from(last_file > 0 && last_file.is_multiple_of(64 << 10));
         }
         run.check_everything();
     }

@@ -9,7 +9,7 @@ use carril_wire::Offset;
 use crate::rig::{CONFIG, Rig, all, plain, segment, weighing};
 
 const STEP: usize = 256 << 10;
-const SMALL: usize = 10_000;
+const SMALL: usize = 20_000;
 const ROOMY: LogConfig = LogConfig { segment_bytes: 8 * STEP as u64, ..CONFIG };
 
 /// Two batches, of which the second was padded.
@@ -32,6 +32,17 @@ fn a_quiet_log_and_tiny_or_large_batches_get_none() {
         let mut rig = Rig::open(MemoryDisk::new(1), ROOMY);
         sizes.into_iter().for_each(|bytes| _ = rig.append(weighing(bytes)).unwrap());
         assert_eq!(rig.segment_sizes(), [rig.log.size() as usize], "{sizes:?}");
+    }
+}
+
+#[test]
+fn smaller_batches_get_less_and_a_crash_tears_none_of_it() {
+    for (bytes, step) in [(3_000, STEP / 4), (10_000, STEP / 2), (100_000, STEP)] {
+        let mut rig = Rig::open(MemoryDisk::new(1), ROOMY);
+        [4 * STEP, bytes].into_iter().for_each(|bytes| _ = rig.append(weighing(bytes)).unwrap());
+        assert_eq!(rig.segment_sizes(), [4 * STEP + step]);
+        rig.crash();
+        assert_eq!((rig.offsets(), rig.recovery.torn_bytes), (all(0..2), 0));
     }
 }
 
