@@ -53,10 +53,8 @@ impl Mark {
         self.position.saturating_sub(previous) >= interval.max(previous / THINNING).max(1)
     }
 
-    fn encode(&self) -> impl Iterator<Item = u8> + use<> {
-        [self.offset.0, self.position as i64, self.max_timestamp.0]
-            .into_iter()
-            .flat_map(i64::to_be_bytes)
+    fn encode(&self) -> [[u8; 8]; 3] {
+        [self.offset.0, self.position as i64, self.max_timestamp.0].map(i64::to_be_bytes)
     }
 
     fn decode(bytes: &[u8; MARK_LEN]) -> Self {
@@ -192,7 +190,8 @@ impl Index {
         marks.retain(|mark| mark.position <= durable_size);
         marks.sort_by_key(|mark| mark.position);
         marks.dedup_by_key(|mark| mark.position);
-        self.write(&envelope::wrap(&marks.iter().flat_map(Mark::encode).collect::<Vec<_>>()))?;
+        let fields: Vec<_> = marks.iter().flat_map(Mark::encode).collect();
+        self.write(&envelope::wrap(fields.as_flattened()))?;
         let has_file = self.map()?.is_some();
         let mut memory = self.memory.lock();
         memory.has_file = has_file;

@@ -175,8 +175,12 @@ impl Segment {
     /// No reader holds any of it.
     pub(crate) fn shed_slack(&mut self) -> Result<(), LogError> {
         self.file.shave(self.extent.size)?;
-        (self.padded, self.reserved) = (0, 0);
+        self.forget_slack();
         Ok(())
+    }
+
+    fn forget_slack(&mut self) {
+        (self.padded, self.reserved) = (0, 0);
     }
 
     fn undo_write(&self, file: &dyn File, first_batch: usize) -> Result<(), DiskError> {
@@ -206,13 +210,13 @@ impl Segment {
     /// For a segment that takes no more batches: a checkpoint gives back the blocks that it has not used.
     pub(crate) fn close(&mut self) {
         self.file.has_overhang.fetch_or(self.has_slack(), SeqCst);
-        (self.padded, self.reserved) = (0, 0);
+        self.forget_slack();
     }
 
     /// The segment must take no more batches afterwards.
     pub(crate) fn cut(&mut self, at: Mark) {
         self.extent.end_at(at);
-        (self.padded, self.reserved) = (0, 0);
+        self.forget_slack();
         self.trusted_from = self.trusted_from.min(at.position);
         self.aborts.cut(at.offset);
         self.file.index.cut(at.position);
