@@ -12,7 +12,6 @@ package main
 import (
 	"context"
 	"errors"
-	"log"
 	"os"
 	"slices"
 	"time"
@@ -38,12 +37,7 @@ func run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(suites, func(s suite) bool { return !s.coarse }) {
-		if err := keepMemoryReady(opts.scale.count(readyBytes)); err != nil {
-			log.Printf("a virtual machine's figures will be noisier: %v", err)
-		}
-	}
-	reports, err := runSuites(ctx, suites, brokers)
+	reports, err := runSuites(ctx, suites, brokers, &reserve{opts.scale.count(readyBytes)})
 	if opts.jsonFile != "" {
 		err = errors.Join(err, writeJSON(opts.jsonFile, reports))
 	}
@@ -51,7 +45,7 @@ func run(ctx context.Context, args []string) error {
 }
 
 // runSuites carries on after a suite breaks, and prints whatever each one measured.
-func runSuites(ctx context.Context, suites []suite, brokers []rig.Broker) ([]report, error) {
+func runSuites(ctx context.Context, suites []suite, brokers []rig.Broker, memory *reserve) ([]report, error) {
 	var reports []report
 	var failures error
 	against := "Kafka"
@@ -60,7 +54,7 @@ func runSuites(ctx context.Context, suites []suite, brokers []rig.Broker) ([]rep
 	}
 	for _, s := range suites {
 		began := time.Now()
-		rows, err := s.run(ctx, brokers)
+		rows, err := s.run(ctx, brokers, memory)
 		r := report{Suite: s.name, Nodes: s.nodes, Against: against, Seconds: time.Since(began).Seconds(), Rows: rows}
 		reports = append(reports, r)
 		failures = errors.Join(failures, r.print(os.Stdout), err)

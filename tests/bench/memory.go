@@ -7,7 +7,10 @@ package main
 
 import (
 	"fmt"
+	"log"
 	"os"
+	"strconv"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -19,14 +22,53 @@ const (
 	readyBytes = 8 * gib
 )
 
-// keepMemoryReady uses so many bytes of huge pages once, or half of the free memory if that is less.
-// It frees all but one small page of each, which it holds until the process ends.
-func keepMemoryReady(bytes int) error {
-	var system unix.Sysinfo_t
-	if err := unix.Sysinfo(&system); err != nil {
+// A reserve is so many bytes that are meant to be ready.
+type reserve struct{ bytes int }
+
+// refill is for between rounds, since the kernel undoes all of it whenever it compacts memory.
+func (r *reserve) refill() {
+	if err := r.refillIfLow(); err != nil {
+		log.Printf("a virtual machine's figures will be noisier: %v", err)
+		r.bytes = 0
+	}
+}
+
+func (r *reserve) refillIfLow() error {
+	if r.bytes == 0 {
+		return nil
+	}
+	lists, err := os.ReadFile("/proc/buddyinfo")
+	if err != nil {
 		return err
 	}
-	bytes = min(bytes, int(system.Freeram)*int(system.Unit)/2)
+	ready, free := freeBytes(string(lists), os.Getpagesize())
+	bytes := min(r.bytes, free/2)
+	if ready >= bytes/4 {
+		return nil
+	}
+	log.Printf("readying %d MiB of memory", bytes/mib)
+	return makeReady(bytes)
+}
+
+// freeBytes sums the kernel's free lists: those of blocks below a huge page, and all.
+func freeBytes(lists string, pageSize int) (ready, free int) {
+	const labels = 4 // Node 0, zone Normal
+	for line := range strings.Lines(lists) {
+		for order, field := range strings.Fields(line)[labels:] {
+			count, _ := strconv.Atoi(field)
+			size := pageSize << order
+			free += count * size
+			if size < hugePage {
+				ready += count * size
+			}
+		}
+	}
+	return ready, free
+}
+
+// makeReady uses so many bytes of huge pages once. It frees all but one small page of each, which it
+// holds until the process ends.
+func makeReady(bytes int) error {
 	area, err := unix.Mmap(-1, 0, bytes+hugePage, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
 	if err != nil {
 		return fmt.Errorf("mapping %d bytes: %w", bytes, err)

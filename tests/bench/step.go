@@ -65,10 +65,11 @@ func (s step) floored() bool {
 func isFloor(b rig.Broker) bool { return b.Name() == rig.FloorName }
 
 // run alternates between the clusters, because a machine's speed drifts within minutes.
-func (s step) run(ctx context.Context, clusters []*cluster, rounds int) ([]row, error) {
+func (s step) run(ctx context.Context, clusters []*cluster, rounds int, memory *reserve) ([]row, error) {
 	if !s.floored() {
 		clusters = slices.DeleteFunc(slices.Clone(clusters), func(c *cluster) bool { return isFloor(c.Broker) })
 	}
+	memory.refill()
 	for _, c := range clusters {
 		if err := s.warmUp(ctx, c); err != nil {
 			return nil, err
@@ -80,6 +81,7 @@ func (s step) run(ctx context.Context, clusters []*cluster, rounds int) ([]row, 
 	results := map[string][][]reading{}
 	for i := range rounds {
 		for _, c := range clusters {
+			memory.refill()
 			readings, err := s.round(ctx, c, fmt.Sprint("round ", i+1))
 			if err != nil {
 				return nil, err

@@ -83,7 +83,10 @@ func (s suite) narrowedTo(figures []string) suite {
 }
 
 // run returns the rows it completed, even with an error, and leaves no process or file behind.
-func (s suite) run(ctx context.Context, brokers []rig.Broker) ([]row, error) {
+func (s suite) run(ctx context.Context, brokers []rig.Broker, memory *reserve) ([]row, error) {
+	if s.coarse {
+		memory = &reserve{}
+	}
 	dir, err := os.MkdirTemp("", "carril-bench-")
 	if err != nil {
 		return nil, err
@@ -97,7 +100,7 @@ func (s suite) run(ctx context.Context, brokers []rig.Broker) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows, err := s.measure(running, clusters)
+	rows, err := s.measure(running, clusters, memory)
 	for _, c := range clusters {
 		if err != nil && ctx.Err() == nil {
 			c.PrintLogTails()
@@ -151,14 +154,14 @@ func (s suite) secure(clusters []*cluster, dir string, ports *rig.PortPicker) er
 	return err
 }
 
-func (s suite) measure(ctx context.Context, clusters []*cluster) (rows []row, err error) {
+func (s suite) measure(ctx context.Context, clusters []*cluster, memory *reserve) (rows []row, err error) {
 	for _, c := range clusters {
 		if err := c.open(ctx); err != nil {
 			return nil, err
 		}
 	}
 	for _, st := range s.steps {
-		measured, err := st.run(ctx, clusters, s.rounds)
+		measured, err := st.run(ctx, clusters, s.rounds, memory)
 		if err != nil {
 			return rows, err
 		}
