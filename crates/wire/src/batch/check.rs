@@ -4,6 +4,8 @@ use std::ops::ControlFlow;
 
 use bytes::{Buf, Bytes};
 
+use super::inflate::Source;
+use super::record::walk;
 use super::{Batch, HEADER_LEN, Header, Invalid, Marker, Record, TimestampType};
 use crate::{LeaderEpoch, Offset, Timestamp};
 
@@ -194,13 +196,15 @@ fn check_records(
         latest: UNDATED,
     };
     let mut flaw = None;
-    batch.for_each_record(rules.max_inflated_bytes, |record| match survey.admit(record) {
+    let visit = |record: Record<'_>| match survey.admit(record) {
         Ok(()) => ControlFlow::Continue(()),
         Err(invalid) => {
             flaw = Some(invalid);
             ControlFlow::Break(())
         }
-    })?;
+    };
+    let body = &batch.bytes[HEADER_LEN..];
+    walk(&batch.header, body, Source::Producer, rules.max_inflated_bytes, visit)?;
     flaw.map_or(Ok(survey.latest), Err)
 }
 

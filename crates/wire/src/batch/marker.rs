@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
 
+use super::inflate::Source;
 use super::{BatchBuilder, CheckedBatch, Header, record};
 use crate::{Producer, Timestamp};
 
@@ -43,7 +44,7 @@ impl Marker {
 
     fn read_control(header: &Header, body: &[u8]) -> Option<Self> {
         let (producer, mut marker) = (header.producer()?.producer(), None);
-        let walked = record::walk(header, body, body.len(), |record| {
+        let walked = record::walk(header, body, Source::Log, body.len(), |record| {
             marker = Self::of_record(producer, record);
             ControlFlow::Break(())
         });

@@ -80,6 +80,12 @@ impl<'a> Batch<'a> {
         max_inflated_bytes: usize,
         visit: impl FnMut(Record<'_>) -> ControlFlow<()>,
     ) -> Result<(), Invalid> {
-        record::walk(&self.header, &self.bytes[HEADER_LEN..], max_inflated_bytes, visit)
+        record::walk(
+            &self.header,
+            &self.bytes[HEADER_LEN..],
+            inflate::Source::Log,
+            max_inflated_bytes,
+            visit,
+        )
     }
 }

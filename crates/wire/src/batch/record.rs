@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::inflate::{Stop, inflate};
+use super::inflate::{Source, Stop, inflate};
 use super::{Compression, Header, Invalid, TimestampType};
 use crate::{Offset, Timestamp};
 
@@ -46,6 +46,7 @@ impl<'a> Record<'a> {
 pub(super) fn walk(
     header: &Header,
     body: &[u8],
+    source: Source,
     max_inflated_bytes: usize,
     mut visit: impl FnMut(Record<'_>) -> ControlFlow<()>,
 ) -> Result<(), Invalid> {
@@ -53,7 +54,7 @@ pub(super) fn walk(
     let mut consume = |bytes: &[u8]| walk.consume(bytes, &mut visit);
     let left_over = match header.compression() {
         Compression::None => consume(body).map(|used| body.len() - used),
-        codec => inflate(codec, body, max_inflated_bytes, &mut consume),
+        codec => inflate(codec, body, source, max_inflated_bytes, &mut consume),
     };
     match left_over {
         Ok(0) if walk.seen == walk.count => Ok(()),

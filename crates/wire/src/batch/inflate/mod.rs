@@ -20,6 +20,15 @@ const MAX_RETAINED_BYTES: usize = 2 * 1024 * 1024;
 /// Takes the whole records off the front of what has been inflated, and says how many bytes.
 type Consumer<'a> = &'a mut dyn FnMut(&[u8]) -> Result<usize, Stop>;
 
+/// Where a batch comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Source {
+    /// It must be readable by every consumer.
+    Producer,
+    /// It is read if that is possible at all, since an earlier release may have admitted it.
+    Log,
+}
+
 /// Why a walk ended early.
 pub(super) enum Stop {
     /// The visitor has seen enough.
@@ -42,11 +51,12 @@ thread_local! {
 pub(super) fn inflate(
     codec: Compression,
     input: &[u8],
+    source: Source,
     limit: usize,
     consume: Consumer<'_>,
 ) -> Result<usize, Stop> {
     let buffer = BUFFER.take();
-    let mut output = Output { buffer, start: 0, end: 0, total: 0, limit, consume };
+    let mut output = Output { buffer, start: 0, end: 0, total: 0, source, limit, consume };
     let outcome = match codec {
         Compression::None => output.copy(input),
         Compression::Gzip => gzip::inflate(input, &mut output),
@@ -67,6 +77,7 @@ struct Output<'a> {
     start: usize,
     end: usize,
     total: usize,
+    source: Source,
     limit: usize,
     consume: Consumer<'a>,
 }

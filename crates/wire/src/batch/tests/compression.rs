@@ -113,6 +113,20 @@ fn a_codecs_own_checksums_are_verified() {
 }
 
 #[test]
+fn an_lz4_block_that_the_c_library_cannot_read_is_refused_but_still_read_from_a_log() {
+    // A value of eight equal bytes, and the count of headers: the last four of them as a copy.
+    let plain = uniform(1, 8);
+    let literals = &plain[HEADER_LEN..plain.len() - 5];
+    let block = [&[(literals.len() as u8) << 4], literals, &[1, 0, 0x10, 0]].concat();
+    let empty = lz4(FrameInfo::new(), &[]);
+    let (head, end) = empty.split_at(7);
+    let frame = [head, &(block.len() as u32).to_le_bytes(), &block, end].concat();
+    let sent = with_body(&plain, Compression::Lz4, &frame);
+    assert_eq!(records(&sent), records(&plain));
+    assert_eq!(refusal(sent, &RULES).0, Invalid::Compressed(Compression::Lz4));
+}
+
+#[test]
 fn linked_lz4_blocks_are_refused_because_java_cannot_read_them() {
     let linked = |plain: &[u8]| lz4(FrameInfo::new().block_mode(BlockMode::Linked), plain);
     let sent = packed(&uniform(5, 20), (Compression::Lz4, linked));

@@ -3,6 +3,8 @@
 //! This is here for its speed. `lz4_flex` takes a quarter longer, and the C library accepts a copy from
 //! a distance of zero, which some consumers cannot read.
 
+use std::ops::Range;
+
 use super::take;
 
 /// A length of this much in a token goes on in the bytes that follow.
@@ -13,6 +15,8 @@ const SHORT_LITERALS: usize = 16;
 /// What a usual sequence may look at, and what its pieces may cover.
 const WINDOW: usize = 32;
 const ROOM: usize = 64;
+const LAST_LITERALS: usize = 5;
+const LAST_COPY_MARGIN: usize = 12;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Failure {
@@ -20,11 +24,28 @@ pub(super) enum Failure {
     OutOfRoom,
 }
 
-/// Returns how many bytes at the start of `output` the block has filled. The rest may have changed.
+pub(super) struct Expanded {
+    /// How many bytes at the start of the output the block has filled. The rest may have changed.
+    pub size: usize,
+    /// What the last copy filled. One that ends 12 bytes or more before `size` may be passed over.
+    last_copy: Option<Range<usize>>,
+}
+
+impl Expanded {
+    /// Whether it ends as the C library demands, with which librdkafka and Java read.
+    pub(super) fn ends_properly(&self, max_block_bytes: usize) -> bool {
+        let is_early = |copy: &Range<usize>| {
+            copy.end + LAST_LITERALS <= self.size
+                && copy.start + LAST_COPY_MARGIN <= max_block_bytes
+        };
+        self.last_copy.as_ref().is_none_or(is_early)
+    }
+}
+
 // On its own, so that the loop keeps all of its state in registers.
 #[inline(never)]
-pub(super) fn expand(mut block: &[u8], output: &mut [u8]) -> Result<usize, Failure> {
-    let mut filled = 0;
+pub(super) fn expand(mut block: &[u8], output: &mut [u8]) -> Result<Expanded, Failure> {
+    let (mut filled, mut last_copy) = (0, None);
     loop {
         while let Some(after) = usual_sequence(block, output, filled) {
             (block, filled) = after;
@@ -35,12 +56,12 @@ pub(super) fn expand(mut block: &[u8], output: &mut [u8]) -> Result<usize, Failu
         output.get_mut(filled..filled + count).ok_or(Failure::OutOfRoom)?.copy_from_slice(literals);
         filled += count;
         if block.is_empty() {
-            return Ok(filled);
+            return Ok(Expanded { size: filled, last_copy });
         }
         let distance = u16::from_le_bytes(take(&mut block).ok_or(Failure::Damaged)?);
         let count = MIN_COPY + length(token & OPEN_LENGTH, &mut block)?;
         repeat(output, filled, distance.into(), count)?;
-        filled += count;
+        (last_copy, filled) = (Some(filled..filled + count), filled + count);
     }
 }
 
@@ -113,6 +134,10 @@ mod tests {
         plain
     }
 
+    fn filled_by(block: &[u8], output: &mut [u8]) -> Result<usize, Failure> {
+        expand(block, output).map(|expanded| expanded.size)
+    }
+
     fn compress(plain: &[u8]) -> Vec<u8> {
         let mut block = vec![0; get_maximum_output_size(plain.len())];
         let size = compress_into(plain, &mut block).unwrap();
@@ -127,11 +152,11 @@ mod tests {
             let block = compress(&plain);
             for spare in [0, rng.usize(..2 * ROOM)] {
                 let mut output = vec![0; plain.len() + spare];
-                assert_eq!(expand(&block, &mut output), Ok(plain.len()), "seed {seed}");
+                assert_eq!(filled_by(&block, &mut output), Ok(plain.len()), "seed {seed}");
                 assert!(output.starts_with(&plain), "seed {seed}");
             }
             let mut output = vec![0; rng.usize(..plain.len())];
-            assert_eq!(expand(&block, &mut output), Err(Failure::OutOfRoom), "seed {seed}");
+            assert_eq!(filled_by(&block, &mut output), Err(Failure::OutOfRoom), "seed {seed}");
         }
     }
 
@@ -148,7 +173,7 @@ mod tests {
                 1 => block[at..].iter_mut().take(2).for_each(|byte| *byte = 0),
                 _ => block[at] = rng.u8(..),
             }
-            let read = expand(&block, &mut ours).ok().map(|size| &ours[..size]);
+            let read = filled_by(&block, &mut ours).ok().map(|size| &ours[..size]);
             let wanted = decompress_into(&block, &mut theirs).ok().map(|size| &theirs[..size]);
             assert_eq!(read, wanted, "seed {seed}");
             refused += usize::from(read.is_none());
@@ -164,7 +189,28 @@ mod tests {
             // 60 literals and a copy of 4; one literal and the copy in question; 60 literals.
             let run = [&[0xf0, 45][..], &[7; 60]].concat();
             let block = [&run[..], &[1, 0, 0x10, 7, distance, 0], &run].concat();
-            assert_eq!(expand(&block, &mut [0; 1000]), outcome, "{distance}");
+            assert_eq!(filled_by(&block, &mut [0; 1000]), outcome, "{distance}");
         }
+    }
+
+    #[test]
+    fn a_proper_end_has_five_literals_and_no_copy_in_a_full_block_s_last_twelve_bytes() {
+        for (literals, spare, is_proper) in [
+            (0, 99, false),
+            (4, 99, false),
+            (5, 99, true),
+            (5, 2, false),
+            (5, 3, true),
+            (8, 0, true),
+        ] {
+            let block = [&[0x10, 7, 1, 0, literals << 4][..], &vec![7; literals.into()]].concat();
+            let expanded = expand(&block, &mut [0; 1000]).unwrap();
+            assert_eq!(
+                expanded.ends_properly(expanded.size + spare),
+                is_proper,
+                "{literals} {spare}"
+            );
+        }
+        assert!(expand(&[0x10, 7], &mut [0]).unwrap().ends_properly(1));
     }
 }

@@ -7,7 +7,7 @@ mod hash;
 
 use self::block::Failure;
 use self::hash::Hash;
-use super::{Compression, Invalid, Output, PIECE_BYTES, Stop, take};
+use super::{Compression, Invalid, Output, PIECE_BYTES, Source, Stop, take};
 
 const DAMAGED: Invalid = Invalid::Compressed(Compression::Lz4);
 
@@ -92,7 +92,13 @@ impl Frame {
                     output.admit(size + 1)?;
                     size = ceiling.min(4 * size);
                 }
-                outcome => return outcome.map_err(|_| DAMAGED),
+                Ok(expanded)
+                    if output.source == Source::Log
+                        || expanded.ends_properly(self.max_block_bytes) =>
+                {
+                    return Ok(expanded.size);
+                }
+                _ => return Err(DAMAGED),
             }
         }
     }
