@@ -19,16 +19,14 @@ const (
 // electionsUnderLoad counts how far the quorum's epoch and all leader epochs advance. The loads
 // run side by side, each on one topic after another: the disk never fills and the load never lets up.
 func electionsUnderLoad(span time.Duration, loads ...load) measurement {
-	return func(ctx context.Context, c *cluster) ([]reading, error) {
-		return c.withTopic(ctx, func(bystander topic) ([]reading, error) {
-			run := soak{cluster: c, until: time.Now().Add(span)}
-			began := time.Now()
-			err := run.countElections(ctx, c.quorumEpoch, func() error {
-				return run.countElections(ctx, bystander.leaderEpochs, func() error { return run.keepUp(ctx, loads) })
-			})
-			return []reading{{Value: float64(run.elections.Load()), Wall: time.Since(began).Seconds()}}, err
+	return onNewTopic(func(ctx context.Context, bystander topic) ([]reading, error) {
+		run := soak{cluster: bystander.cluster, until: time.Now().Add(span)}
+		began := time.Now()
+		err := run.countElections(ctx, bystander.quorumEpoch, func() error {
+			return run.countElections(ctx, bystander.leaderEpochs, func() error { return run.keepUp(ctx, loads) })
 		})
-	}
+		return []reading{{Value: float64(run.elections.Load()), Wall: time.Since(began).Seconds()}}, err
+	})
 }
 
 type soak struct {
