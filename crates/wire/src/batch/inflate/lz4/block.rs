@@ -17,6 +17,10 @@ const WINDOW: usize = 32;
 const ROOM: usize = 64;
 const LAST_LITERALS: usize = 5;
 const LAST_COPY_MARGIN: usize = 12;
+/// A token, literals, a distance and one byte of length.
+const LONGEST_USUAL_SEQUENCE: usize = 1 + (OPEN_LENGTH - 1) + 2 + 1;
+// After a usual sequence come a token and at least the margin, so its copy need not be noted.
+const _: () = assert!(WINDOW - LONGEST_USUAL_SEQUENCE > LAST_COPY_MARGIN);
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Failure {
