@@ -41,29 +41,31 @@ func (r *reserve) refillIfLow() error {
 	if err != nil {
 		return err
 	}
-	ready, free := freeBytes(string(lists), os.Getpagesize())
-	bytes := min(r.bytes, free/2)
-	if ready >= bytes/4 {
+	// The lists lack what a kernel has yet to initialise.
+	var machine unix.Sysinfo_t
+	if err := unix.Sysinfo(&machine); err != nil {
+		return err
+	}
+	bytes := min(r.bytes, int(machine.Freeram)*int(machine.Unit)/2)
+	if bytesInSmallBlocks(string(lists), os.Getpagesize()) >= bytes/4 {
 		return nil
 	}
 	log.Printf("readying %d MiB of memory", bytes/mib)
 	return makeReady(bytes)
 }
 
-// freeBytes sums the kernel's free lists: those of blocks below a huge page, and all.
-func freeBytes(lists string, pageSize int) (ready, free int) {
+// bytesInSmallBlocks sums the kernel's free lists of blocks below a huge page.
+func bytesInSmallBlocks(lists string, pageSize int) (ready int) {
 	const labels = 4 // Node 0, zone Normal
 	for line := range strings.Lines(lists) {
 		for order, field := range strings.Fields(line)[labels:] {
 			count, _ := strconv.Atoi(field)
-			size := pageSize << order
-			free += count * size
-			if size < hugePage {
+			if size := pageSize << order; size < hugePage {
 				ready += count * size
 			}
 		}
 	}
-	return ready, free
+	return ready
 }
 
 // makeReady uses so many bytes of huge pages once. It frees all but one small page of each, which it
