@@ -24,12 +24,13 @@ def test_every_command_of_the_operations_page_works(tmp_path, monkeypatch, tools
     wait_until_equal("the voters", voters, {1, 2, 3})
     admin.create_topic("orders")
     assert "LeaderId" in reader.run("voter list")
-    assert "Completed updating" in reader.run("kafka-configs.sh")
+    assert "Completed updating" in reader.run("min.insync.replicas")
 
     reader.run("node 4")
     reader.wait_starts(4)
     reader.run("--execute")
     wait_until_equal("the replicas", lambda: orders().replicas, [1, 2, 4])
+    assert "Completed updating" in reader.run("carril.bulk.cpu.percent")
     reader.run("voter replace")
     assert voters() == {1, 2, 4}
     admin.create_topic_on("drained", [3], {})

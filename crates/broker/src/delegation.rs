@@ -6,6 +6,7 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
+use carril_bulk::without_rests;
 use carril_disk::{Disk, blocking};
 
 thread_local! {
@@ -17,14 +18,14 @@ pub fn take_delegated_time() -> Duration {
     DELEGATED.take()
 }
 
-/// Like [`blocking`]. Waiting for a free thread does not count.
+/// Like [`blocking`]. Waiting for a free thread does not count, nor does resting.
 pub(crate) async fn delegate<T: Send + 'static>(
     disk: &dyn Disk,
     job: impl FnOnce() -> T + Send + 'static,
 ) -> T {
     let timed = || {
-        let began = Instant::now();
-        (job(), began.elapsed())
+        let began = without_rests(Instant::now());
+        (job(), without_rests(Instant::now()) - began)
     };
     let (outcome, took) = blocking(disk, timed).await;
     DELEGATED.set(DELEGATED.get() + took);

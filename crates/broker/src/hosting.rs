@@ -13,6 +13,7 @@ use carril_metadata::settings::Settings;
 use carril_metadata::{Image, Overrides, Topic};
 use carril_wire::{PartitionId, TopicId};
 use futures_util::stream::{self, StreamExt};
+use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
 use crate::replica::{Placement, Tuning};
@@ -30,6 +31,7 @@ const IDLE_PERIOD: Duration = Duration::from_secs(30);
 pub(crate) struct Hosting {
     broker: Arc<Broker>,
     store: Store,
+    removed: Arc<Notify>,
     view: View,
     /// Folders to get rid of. No log is opened under such a name until that has succeeded.
     leftovers: Vec<(String, Fate)>,
@@ -64,9 +66,9 @@ impl Hosting {
         let scanning = store.clone();
         let found = blocking(broker.disk(), move || scanning.scan()).await?;
         let view = View::clone(&broker.view());
-        let (leftovers, stuck, missing, unopened, is_retrying) = Default::default();
+        let (removed, leftovers, stuck, missing, unopened, is_retrying) = Default::default();
         let mut hosting =
-            Self { broker, store, view, leftovers, stuck, missing, unopened, is_retrying };
+            Self { broker, store, removed, view, leftovers, stuck, missing, unopened, is_retrying };
         let (tuning, mut wanted) = (hosting.tuning(&Overrides::new()), Vec::new());
         for Found { folder, topic, index, topic_id } in found {
             let Some(id) = topic_id.map(|topic| PartitionId { topic, index }) else {
@@ -102,6 +104,7 @@ impl Hosting {
     pub async fn run(mut self) {
         let broker = self.broker.clone();
         broker.tasks.on_control(close_idle_files(broker.clone(), self.store.clone()));
+        broker.tasks.on_control(broker.clone().sweep(self.store.clone(), self.removed.clone()));
         loop {
             let image = broker.image();
             self.adopt(image.clone());
@@ -136,6 +139,7 @@ impl Hosting {
         let is_all_new = !earlier.is_current || image.has_other_nodes(&earlier.image);
         if is_all_new {
             self.view.settings = Arc::new(Settings::resolve(&self.broker.startup, &image));
+            carril_bulk::set_share(bulk_share(&self.view.settings, &self.broker));
         }
         let has_new_acls = !earlier.is_current || earlier.image.acls().is_empty();
         if self.view.is_current && has_new_acls && !image.acls().is_empty() {
@@ -294,6 +298,7 @@ impl Hosting {
             self.leftovers.drain(..self.leftovers.len().min(STEP)).map(clear).collect();
         let failed: Vec<_> = stream::iter(clearings).buffered(PARALLEL_OPENS).collect().await;
         self.stuck.extend(failed.into_iter().flatten());
+        self.removed.notify_one();
     }
 
     fn tuning(&self, overrides: &Overrides) -> Arc<Tuning> {
@@ -307,6 +312,11 @@ async fn close_idle_files(broker: Arc<Broker>, store: Store) {
         let store = store.clone();
         blocking(broker.disk(), move || store.close_idle()).await;
     }
+}
+
+fn bulk_share(settings: &Settings, broker: &Broker) -> Option<f64> {
+    let percent = Some(settings.bulk_cpu_percent).filter(|percent| *percent < 100)?;
+    Some((percent * broker.tasks.network_threads()) as f64 / 100.0)
 }
 
 fn warn_unless_enforcing(settings: &Settings) {

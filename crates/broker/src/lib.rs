@@ -33,6 +33,7 @@ mod push;
 mod replica;
 pub mod routes;
 mod session;
+mod sweeper;
 mod tasks;
 pub mod transactions;
 mod upkeep;

@@ -3,6 +3,7 @@
 mod mapping;
 mod origins;
 mod read_only;
+mod removal;
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, IoSlice};
@@ -53,11 +54,7 @@ impl Disk for OsDisk {
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
-        if fs::symlink_metadata(path)?.is_dir() {
-            fs::remove_dir_all(path)
-        } else {
-            fs::remove_file(path)
-        }
+        removal::remove(path)
     }
 
     fn sync_dir(&self, dir: &Path) -> io::Result<()> {

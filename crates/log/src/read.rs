@@ -90,6 +90,7 @@ impl Reader {
                 break;
             }
             walk.pass(&header)?;
+            carril_bulk::count(header.size());
         }
         Ok(())
     }

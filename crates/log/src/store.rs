@@ -1,6 +1,6 @@
 //! The data directory as logs see it: their folders, and the descriptors and mappings they share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -50,6 +50,8 @@ pub(crate) struct Shared {
     pub(crate) mappings: Pool<Mapped>,
     in_use: Mutex<BTreeMap<String, Weak<Folder>>>,
     deletions: AtomicU64,
+    /// The numbers of the removed folders whose files are still there.
+    unswept: Mutex<VecDeque<u64>>,
     numbering_incident: Mutex<()>,
 }
 
@@ -68,11 +70,12 @@ impl Store {
             mappings: Pool::new(limits.mappings),
             in_use: Mutex::default(),
             deletions: AtomicU64::new(0),
+            unswept: Mutex::default(),
             numbering_incident: Mutex::default(),
         }))
     }
 
-    /// Lists the partitions' folders, and finishes the removals that a crash interrupted.
+    /// Lists the partitions' folders, and sweeps those that an earlier run removed.
     pub fn scan(&self) -> Result<Vec<Found>, LogError> {
         let entries = self.list(&self.0.root)?;
         for entry in entries.iter().filter(|it| it.is_dir && is_deleted(&it.name)) {
@@ -114,19 +117,33 @@ impl Store {
         Ok(kept)
     }
 
-    /// Deletes a folder, if it exists, and closes its log. A crash leaves all of it or nothing.
+    /// Removes a folder, if it exists, and closes its log. A crash leaves all of it or nothing. Its
+    /// space comes back with [`Self::sweep`].
     pub fn remove(&self, folder: &str) -> Result<(), LogError> {
         self.close(folder);
         let number = self.0.deletions.fetch_add(1, Ordering::Relaxed);
-        let path = self.0.root.join(folder);
-        let doomed = self.0.root.join(format!("{DELETED_PREFIX}{number}.tmp"));
+        let (path, doomed) = (self.0.root.join(folder), self.doomed_path(number));
         remove_if_present(self.disk(), &doomed)?;
         match self.disk().rename(&path, &doomed) {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             renamed => renamed.naming("remove", &path)?,
         }
         self.sync_up_from(&self.0.root)?;
-        Ok(remove_if_present(self.disk(), &doomed)?)
+        self.0.unswept.lock().push_back(number);
+        Ok(())
+    }
+
+    /// Deletes the files of one removed folder, and answers whether there was one. After a failure it
+    /// is the last in line.
+    pub fn sweep(&self) -> Result<bool, LogError> {
+        let Some(number) = self.0.unswept.lock().pop_front() else { return Ok(false) };
+        remove_if_present(self.disk(), &self.doomed_path(number))
+            .inspect_err(|_| self.0.unswept.lock().push_back(number))?;
+        Ok(true)
+    }
+
+    fn doomed_path(&self, number: u64) -> PathBuf {
+        self.0.root.join(format!("{DELETED_PREFIX}{number}.tmp"))
     }
 
     /// Opens or creates a folder, with no sync, and returns what it holds.

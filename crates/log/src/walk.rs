@@ -285,12 +285,21 @@ impl Walk<'_> {
             _ if range.start >= self.span.fresh_from => {}
             Access::Warm if mapping.is_resident(range.clone()) => {}
             Access::Warm => return Err(Stop::Cold),
-            Access::Blocking => {
-                let loaded = mapping.load(range.clone()).naming("read", &self.span.file.path());
-                loaded.map_err(|error| Stop::Failed(error.into()))?;
-            }
+            Access::Blocking => self.load(&*mapping, range.clone())?,
         }
         Ok(mapping.slice(range))
+    }
+
+    fn load(&self, mapping: &dyn Mapping, mut range: Range<usize>) -> Result<(), Stop> {
+        let path = self.span.file.path();
+        while !range.is_empty() {
+            let length = range.len().min(carril_bulk::piece());
+            let loaded = mapping.load(range.start..range.start + length).naming("read", &path);
+            loaded.map_err(|error| Stop::Failed(error.into()))?;
+            carril_bulk::count(length);
+            range.start += length;
+        }
+        Ok(())
     }
 
     fn mapping(&mut self, position: usize) -> Result<Arc<dyn Mapping>, Stop> {

@@ -194,6 +194,7 @@ impl Connection {
             return Some(0);
         };
         self.outgoing.advance(count);
+        carril_bulk::count(count);
         if (1..=count).contains(&self.unproven) {
             self.stream.limit_unsent(None);
         }

@@ -22,18 +22,20 @@ pub(super) fn poll_send(
     cx: &mut Context,
     outgoing: &Outgoing,
 ) -> Poll<io::Result<usize>> {
-    let first = outgoing.chunk();
+    let wanted = outgoing.remaining().min(carril_bulk::piece());
+    let first = &outgoing.chunk()[..wanted.min(outgoing.chunk().len())];
     if let Some(origin) = origin_of(first) {
         // Not every file system can do it. If the socket is at fault, a plain write fails too.
         if let Ok(count @ 1..) = ready!(poll_send_file(stream, cx, &origin)) {
             return Poll::Ready(Ok(count));
         }
     }
-    if first.len() == outgoing.remaining() {
+    if first.len() == wanted {
         return Pin::new(stream).poll_write(cx, first);
     }
     let mut slices = [IoSlice::new(&[]); MAX_WRITE_SLICES];
     let count = outgoing.chunks_vectored(&mut slices);
+    let count = carril_bulk::slices_in_piece(&slices[..count]).max(1);
     let copied = slices[1..count].iter().take_while(|slice| origin_of(slice).is_none()).count();
     Pin::new(stream).poll_write_vectored(cx, &slices[..=copied])
 }

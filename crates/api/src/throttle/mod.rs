@@ -67,13 +67,13 @@ impl Tab {
         if self.running_since.is_none() && self.allowance.has(QuotaKind::Request) {
             // What is there was done for other tasks.
             take_delegated_time();
-            self.running_since = Some(now);
+            self.running_since = Some(carril_bulk::without_rests(now));
         }
     }
 
     fn stop_clock(&mut self, now: Instant) {
         if let Some(since) = self.running_since.take() {
-            self.unbilled += now - since + take_delegated_time();
+            self.unbilled += carril_bulk::without_rests(now) - since + take_delegated_time();
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind, IoSlice};
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::{Buf, BufMut, Bytes, BytesMut};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -50,16 +50,19 @@ impl FrameReader {
     async fn fill(&mut self, stream: &mut (impl AsyncRead + Unpin), len: usize) -> io::Result<()> {
         while self.buffer.len() < len {
             self.buffer.reserve((len - self.buffer.len()).clamp(MIN_READ, MAX_GROWTH));
-            if stream.read_buf(&mut self.buffer).await? == 0 {
+            let count =
+                stream.read_buf(&mut (&mut self.buffer).limit(carril_bulk::piece())).await?;
+            if count == 0 {
                 return Err(io::Error::new(ErrorKind::UnexpectedEof, "the connection was closed"));
             }
+            carril_bulk::count(count);
         }
         Ok(())
     }
 }
 
-/// Sends `head` and the parts of a payload in one vectored write. TLS may hold some back until the
-/// flush.
+/// Sends `head` and the parts of a payload in one vectored write, unless it is bulk work. TLS may hold
+/// some back until the flush.
 pub(crate) async fn write_frame(
     stream: &mut (impl AsyncWrite + Unpin),
     head: &impl Serialize,
@@ -76,10 +79,15 @@ pub(crate) async fn write_frame(
     let mut slices: Vec<_> = parts.map(IoSlice::new).collect();
     let mut rest = &mut slices[..];
     while !rest.is_empty() {
-        match stream.write_vectored(rest).await? {
-            0 => return Err(ErrorKind::WriteZero.into()),
-            written => IoSlice::advance_slices(&mut rest, written),
+        let written = match carril_bulk::slices_in_piece(rest) {
+            0 => stream.write(&rest[0][..rest[0].len().min(carril_bulk::piece())]).await?,
+            whole => stream.write_vectored(&rest[..whole]).await?,
+        };
+        if written == 0 {
+            return Err(ErrorKind::WriteZero.into());
         }
+        IoSlice::advance_slices(&mut rest, written);
+        carril_bulk::count(written);
     }
     stream.flush().await
 }

@@ -64,13 +64,14 @@ impl Broker {
             if item.is_throttled {
                 throttle.spend(item.payload_len);
             }
-            let payload = payload.split_to(item.payload_len);
+            let (size, payload) = (item.payload_len, payload.split_to(item.payload_len));
             let (verdict, sync) = match view.replica(item.partition) {
                 Ok(replica) => replica.obey(leader, item, payload).await,
                 Err(_) => (Verdict::Declined, None),
             };
             syncs.extend(sync.map(|sync| (verdicts.len(), sync)));
             verdicts.push(verdict);
+            carril_bulk::count(size);
         }
         for (index, sync) in syncs {
             if sync.await.is_err() {

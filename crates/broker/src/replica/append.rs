@@ -208,6 +208,7 @@ impl Replica {
         now: Timestamp,
     ) {
         let records = offsets.end.0.abs_diff(offsets.start.0);
+        carril_bulk::count_live(bytes);
         state.traffic_in.bytes += bytes as u64;
         state.traffic_in.records += records;
         state.timeline.note(offsets, now);

@@ -136,7 +136,7 @@ impl Cleaning {
     /// Does one slice of the work. Blocks.
     pub fn step(mut self: Box<Self>) -> Step {
         let slice = match self.next_turn() {
-            Ok(Turn::Run) => self.pass.run(),
+            Ok(Turn::Run) => carril_bulk::at_leisure(|| self.pass.run()),
             Ok(Turn::Checkpoint) => match self.replica.checkpoint() {
                 Ok(()) => Ok(Slice::default()),
                 Err(_) => return self.end(Step::Failed),

@@ -1,13 +1,14 @@
 //! Carries out what a partition's leader sends.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use carril_disk::blocking;
 use carril_log::{AppendError, Log};
 use carril_replication::{Epochs, Step, truncation_point};
-use carril_wire::NodeId;
 use carril_wire::batch::Header;
+use carril_wire::{NodeId, Offset};
 use parking_lot::MutexGuard;
 
 use super::{Pending, Replica, Role, Shape, State};
@@ -110,6 +111,9 @@ impl Replica {
         if !batches.is_empty() {
             state.log.append_copied(batches, self.services.clock.wall())?;
             state.timeline.note(end..state.log.end(), now);
+            let before = state.leaders_watermark.replace(item.watermark);
+            let watermarks = before.unwrap_or(item.watermark)..item.watermark;
+            carril_bulk::count_live(live_bytes(batches.len(), end..state.log.end(), watermarks));
         }
         state.raise_watermark(item.watermark.min(state.log.end()));
         state.trim_before(item.start.min(state.watermark));
@@ -124,5 +128,29 @@ impl Replica {
         }
         self.complain(state, error);
         Verdict::Corrupt
+    }
+}
+
+/// How much producers wrote while `bytes` were copied. A follower that is behind can only tell from how
+/// far its leader's watermark has moved.
+fn live_bytes(bytes: usize, copied: Range<Offset>, watermarks: Range<Offset>) -> usize {
+    if copied.end >= watermarks.end {
+        return bytes;
+    }
+    let records = |offsets: Range<Offset>| offsets.end.0.saturating_sub(offsets.start.0) as f64;
+    // That is already enough for the copy to go without rests.
+    let share = (records(watermarks) / records(copied)).clamp(0.0, 1.0);
+    (bytes as f64 * share) as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_follower_counts_as_live_only_what_its_leader_has_gained() {
+        let live = |from, to| live_bytes(1000, Offset(10)..Offset(20), Offset(from)..Offset(to));
+        assert_eq!([live(5, 10), live(20, 20)], [1000, 1000]);
+        assert_eq!([live(90, 90), live(90, 93), live(90, 500), live(90, 80)], [0, 300, 1000, 0]);
     }
 }

@@ -132,6 +132,8 @@ struct State {
     health: Health,
     placement: Option<Placement>,
     watermark: Offset,
+    /// As of the last records that were copied.
+    leaders_watermark: Option<Offset>,
     gate: Gate,
     /// Parked fetches.
     watches: Watches,
@@ -165,6 +167,7 @@ impl Replica {
     ) -> Arc<Self> {
         let state = State {
             watermark: log.committed(),
+            leaders_watermark: None,
             log,
             is_lent: false,
             is_outdated: false,

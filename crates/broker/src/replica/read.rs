@@ -231,7 +231,13 @@ impl Replica {
     ) -> Result<Option<Collected>, ErrorCode> {
         let warm = reader.try_read();
         let is_cold = warm.is_none();
-        let chunk = if is_cold { self.offloaded(move || reader.read()).await? } else { warm };
+        let chunk = match warm {
+            None if carril_bulk::is_under_way() => {
+                self.offloaded(move || carril_bulk::at_leisure(|| reader.read())).await?
+            }
+            None => self.offloaded(move || reader.read()).await?,
+            warm => warm,
+        };
         Ok(chunk.map(|chunk| Collected { chunk, is_cold }))
     }
 

@@ -1,6 +1,5 @@
 //! `carril serve`: wires a node together, runs it, and stops it on a signal.
 
-mod bulk;
 pub mod check;
 mod exposure;
 mod heap;

@@ -5,9 +5,8 @@ use std::num::NonZero;
 use std::thread;
 use std::time::Duration;
 
+use carril_bulk::{give_way, give_way_always};
 use tokio::runtime::{Builder, Handle, Runtime};
-
-use super::bulk::give_way;
 
 const MAX_DEFAULT_NETWORK_THREADS: usize = 16;
 const MAX_DISK_THREADS: usize = 128;
@@ -30,7 +29,7 @@ impl Threads {
         let count = NonZero::new(network_threads).map_or(default, NonZero::get);
         let (network, catch_up) =
             (numbered("network", count)?, numbered("catch-up", count.div_ceil(2))?);
-        catch_up.iter().for_each(|thread| drop(thread.spawn(async { give_way() })));
+        catch_up.iter().for_each(|thread| drop(thread.spawn(async { give_way_always() })));
         Ok((builder().build()?, Self { network, catch_up, http: spawn("http".to_owned())? }))
     }
 

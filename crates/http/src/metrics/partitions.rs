@@ -141,6 +141,13 @@ pub(super) const FAMILIES: &[Family] = &[
         help: "Syncs to disk made for flush.messages.",
         samples: |s| single(s.node.syncs),
     },
+    Family {
+        name: "carril_bulk_rest_seconds_total",
+        kind: Counter,
+        labels: &[],
+        help: "Time that cold readers, copying and compaction have rested to let live traffic by.",
+        samples: |s| single(s.bulk_rested),
+    },
 ];
 
 fn each(snapshot: &Snapshot, figure: fn(&ReplicaStats) -> Value<'static>) -> Samples<'_> {

@@ -73,6 +73,7 @@ impl Source {
             {
                 goes_on = visit(&walk.verify(&header)?, self.standing(&header))?;
                 walk.advance(&header);
+                carril_bulk::count(header.size());
             }
             Ok((start, walk.at))
         })?;

@@ -73,10 +73,24 @@ fn a_removal_leaves_all_of_a_log_or_nothing() {
         let mut rig = Rig::holding(25);
         rig.disk.halt_after(changes);
         let is_removed = rig.store.remove("t-0").is_ok();
+        _ = rig.store.sweep();
         rig.power_cut();
         rig.store.scan().unwrap();
         assert!(rig.disk.used() == 0 || (!is_removed && rig.offsets() == all(0..25)));
     }
+}
+
+#[test]
+fn a_sweep_gives_the_space_back_and_is_tried_again_after_a_failure() {
+    let rig = Rig::holding(25);
+    rig.store.remove("t-0").unwrap();
+    let removed = rig.disk.list(Path::new("/")).unwrap();
+    assert_eq!(removed.iter().map(|it| &*it.name).collect::<Vec<_>>(), [".deleted-0.tmp"]);
+    rig.disk.halt_after(0);
+    assert!(rig.store.sweep().is_err());
+    rig.disk.crash();
+    assert_eq!([rig.store.sweep().unwrap(), rig.store.sweep().unwrap()], [true, false]);
+    assert_eq!((rig.disk.list(Path::new("/")).unwrap().len(), rig.disk.used()), (0, 0));
 }
 
 #[test]

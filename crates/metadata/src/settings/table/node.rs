@@ -208,6 +208,9 @@ settings! {
         /// The bytes a second that the cleaner reads and writes. 0 sets no limit.
         log_cleaner_io_max_rate: u64 =
             ("log.cleaner.io.max.bytes.per.second", Form::long(Bytes, 0)).default("0");
+        /// While records arrive, the percentage of a core for each network thread that cold readers,
+        /// copying and compaction share. Heavy writing raises it. 100 sets no limit.
+        bulk_cpu_percent: usize = ("carril.bulk.cpu.percent", Form::between(1, 100)).default("20");
         /// How often new records are synced in the background. Recovery after a crash checks only
         /// what came since.
         log_flush_offset_checkpoint_interval: Duration =

@@ -1,11 +1,11 @@
-//! Marks a thread as one whose work is long and not urgent.
+//! Lowers a thread's standing with the scheduler.
 #![allow(unsafe_code)]
 
 /// Linux from 6.12 on lets a thread that wakes interrupt one with a longer time slice, unless it has
 /// just had more than its share. The lower priority makes that rare, and on a saturated core still
 /// leaves a third of what another thread gets.
 #[cfg(target_os = "linux")]
-pub(super) fn give_way() {
+pub(crate) fn lower() {
     use rustix::process::{getpid, getpriority_process};
 
     const SLICE_NS: u64 = 20_000_000;
@@ -28,4 +28,4 @@ pub(super) fn give_way() {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(super) fn give_way() {}
+pub(crate) fn lower() {}
