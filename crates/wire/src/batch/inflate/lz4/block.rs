@@ -48,10 +48,21 @@ impl Expanded {
 
 // On its own, so that the loop keeps all of its state in registers.
 #[inline(never)]
-pub(super) fn expand(mut block: &[u8], output: &mut [u8]) -> Result<Expanded, Failure> {
+pub(super) fn expand(block: &[u8], output: &mut [u8]) -> Result<Expanded, Failure> {
+    expand_showing(block, output, |_| {})
+}
+
+/// Between sequences, `show` gets the output that is final so far.
+#[inline(always)]
+pub(super) fn expand_showing(
+    mut block: &[u8],
+    output: &mut [u8],
+    mut show: impl FnMut(&[u8]),
+) -> Result<Expanded, Failure> {
     let (mut filled, mut last_copy) = (0, None);
     loop {
         while let Some(after) = usual_sequence(block, output, filled) {
+            show(&output[..filled]);
             (block, filled) = after;
         }
         let token = usize::from(*block.split_off_first().ok_or(Failure::Damaged)?);
@@ -123,7 +134,9 @@ fn repeat(output: &mut [u8], mut to: usize, distance: usize, count: usize) -> Re
 mod tests {
     use fastrand::Rng;
     use lz4_flex::block::{compress_into, decompress_into, get_maximum_output_size};
+    use twox_hash::XxHash32;
 
+    use super::super::hash::Hash;
     use super::*;
 
     /// Literals and copies of every length and distance that the decoder tells apart.
@@ -161,6 +174,24 @@ mod tests {
             }
             let mut output = vec![0; rng.usize(..plain.len())];
             assert_eq!(filled_by(&block, &mut output), Err(Failure::OutOfRoom), "seed {seed}");
+        }
+    }
+
+    #[test]
+    fn a_hash_that_expands_blocks_covers_what_they_filled_and_no_failed_attempt() {
+        for seed in 0..500 {
+            let mut rng = Rng::with_seed(seed);
+            let (mut hash, mut all) = (Hash::new(), Vec::new());
+            for _ in 0..3 {
+                let mut plain = repetitive(&mut rng);
+                plain.resize(plain.len().next_multiple_of([1, 16][rng.usize(..2)]), 0);
+                let (block, mut output) = (compress(&plain), vec![0; plain.len() + ROOM]);
+                assert!(hash.expand(&block, &mut output[..plain.len() - 1]).is_err());
+                assert_eq!(hash.expand(&block, &mut output).map(|it| it.size), Ok(plain.len()));
+                assert!(output.starts_with(&plain), "seed {seed}");
+                all.extend(plain);
+            }
+            assert_eq!(hash.finish(), XxHash32::oneshot(0, &all), "seed {seed}");
         }
     }
 

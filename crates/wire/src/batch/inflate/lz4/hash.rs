@@ -2,12 +2,17 @@
 //!
 //! The libraries take half as long again, because they queue for the processor's one scalar multiplier.
 
-const PRIMES: [u32; 5] = [0x9e37_79b1, 0x85eb_ca77, 0xc2b2_ae3d, 0x27d4_eb2f, 0x1656_67b1];
-const LANE_ROTATION: u32 = 13;
+use super::block::{self, Expanded, Failure};
+#[cfg(target_arch = "x86_64")]
+use super::wide;
+
+pub(super) const PRIMES: [u32; 5] =
+    [0x9e37_79b1, 0x85eb_ca77, 0xc2b2_ae3d, 0x27d4_eb2f, 0x1656_67b1];
+pub(super) const LANE_ROTATION: u32 = 13;
 
 /// One word for each lane.
-type Stripe = [u8; 16];
-type Lanes = [u32; 4];
+pub(super) type Stripe = [u8; 16];
+pub(super) type Lanes = [u32; 4];
 
 pub(super) struct Hash {
     lanes: Lanes,
@@ -39,6 +44,21 @@ impl Hash {
         self.lanes = absorb(self.lanes, stripes);
         self.tail[..tail.len()].copy_from_slice(tail);
         self.length += bytes.len();
+    }
+
+    /// Expands a block, and writes what it has filled. A failure leaves the hash as it was.
+    pub(super) fn expand(&mut self, block: &[u8], output: &mut [u8]) -> Result<Expanded, Failure> {
+        #[cfg(target_arch = "x86_64")]
+        if self.held() == 0 && is_x86_feature_detected!("avx2") {
+            #[expect(unsafe_code, reason = "only the running processor can say what it has")]
+            // SAFETY: the function asks for AVX2 and nothing else.
+            let (expanded, lanes, absorbed) =
+                unsafe { wide::expand_and_absorb(self.lanes, block, output) }?;
+            (self.lanes, self.length) = (lanes, self.length + absorbed);
+            self.write(&output[absorbed..expanded.size]);
+            return Ok(expanded);
+        }
+        block::expand(block, output).inspect(|expanded| self.write(&output[..expanded.size]))
     }
 
     pub(super) fn finish(&self) -> u32 {
@@ -73,7 +93,7 @@ fn absorb(lanes: Lanes, stripes: &[Stripe]) -> Lanes {
     if is_x86_feature_detected!("avx2") {
         #[expect(unsafe_code, reason = "only the running processor can say what it has")]
         // SAFETY: the function asks for AVX2 and nothing else.
-        return unsafe { absorb_with_avx2(lanes, stripes) };
+        return unsafe { wide::absorb(lanes, stripes) };
     }
     absorb_plainly(lanes, stripes)
 }
@@ -86,51 +106,6 @@ fn absorb_plainly(mut lanes: Lanes, stripes: &[Stripe]) -> Lanes {
         }
     }
     lanes
-}
-
-/// A lane is the low half of 64 bits here, because Intel multiplies those twice as fast as 32.
-///
-/// Each stripe waits for the one before, so the chain is kept short. The two parts of a rotated sum
-/// share no bit, and can be multiplied apart: one of them then needs no shift.
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2")]
-fn absorb_with_avx2(lanes: Lanes, stripes: &[Stripe]) -> Lanes {
-    use std::arch::x86_64::{
-        __m256i, _mm_set_epi64x, _mm256_add_epi32, _mm256_add_epi64, _mm256_cvtepu32_epi64,
-        _mm256_extract_epi32, _mm256_mul_epu32, _mm256_set1_epi32, _mm256_setr_epi64x,
-        _mm256_srli_epi32,
-    };
-    use std::hint::black_box;
-
-    // Hidden from the compiler, which would otherwise put the long chain back.
-    let [factor, shifted_factor, input_factor] = black_box(
-        [PRIMES[0], PRIMES[0] << LANE_ROTATION, PRIMES[1]]
-            .map(|factor| _mm256_set1_epi32(factor.cast_signed())),
-    );
-    let plus_input = |lanes: __m256i, stripe: &Stripe| {
-        let bits = i128::from_le_bytes(*stripe);
-        let words = _mm256_cvtepu32_epi64(_mm_set_epi64x((bits >> 64) as i64, bits as i64));
-        // A wider addition than the other one, so that the compiler cannot swap the two.
-        _mm256_add_epi64(lanes, _mm256_mul_epu32(words, input_factor))
-    };
-    let low_part = |sums| _mm256_mul_epu32(sums, shifted_factor);
-    let high_part =
-        |sums| _mm256_mul_epu32(_mm256_srli_epi32::<{ 32 - LANE_ROTATION as i32 }>(sums), factor);
-
-    let Some((first, others)) = stripes.split_first() else { return lanes };
-    let [a, b, c, d] = lanes.map(i64::from);
-    let sums =
-        others.iter().fold(plus_input(_mm256_setr_epi64x(a, b, c, d), first), |sums, next| {
-            _mm256_add_epi32(plus_input(low_part(sums), next), high_part(sums))
-        });
-    let lanes = _mm256_add_epi32(low_part(sums), high_part(sums));
-    [
-        _mm256_extract_epi32::<0>(lanes),
-        _mm256_extract_epi32::<2>(lanes),
-        _mm256_extract_epi32::<4>(lanes),
-        _mm256_extract_epi32::<6>(lanes),
-    ]
-    .map(i32::cast_unsigned)
 }
 
 #[cfg(test)]

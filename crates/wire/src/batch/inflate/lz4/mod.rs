@@ -4,6 +4,8 @@
 
 mod block;
 mod hash;
+#[cfg(target_arch = "x86_64")]
+mod wide;
 
 use self::block::Failure;
 use self::hash::Hash;
@@ -64,12 +66,12 @@ impl Frame {
         output: &mut Output<'_>,
     ) -> Result<(), Stop> {
         let block = self.take_block((length & !STORED) as usize, input).ok_or(DAMAGED)?;
-        let content = match length & STORED {
-            0 => self.expand(block, output).map(|size| output.commit(size))??,
-            _ => output.copy(block).map(|()| block)?,
-        };
-        if let Some(hash) = &mut self.content_hash {
-            hash.write(content);
+        if length & STORED == 0 {
+            let size = self.expand(block, output)?;
+            output.commit(size)?;
+        } else {
+            output.copy(block)?;
+            self.content_hash.iter_mut().for_each(|hash| hash.write(block));
         }
         Ok(())
     }
@@ -83,11 +85,15 @@ impl Frame {
 
     /// A block does not state its size, and a frame of small batches may allow 4 MiB. So the room
     /// starts at a guess, and grows only if the block needs it.
-    fn expand(&self, block: &[u8], output: &mut Output<'_>) -> Result<usize, Invalid> {
+    fn expand(&mut self, block: &[u8], output: &mut Output<'_>) -> Result<usize, Invalid> {
         let ceiling = self.max_block_bytes.min(output.allowance());
         let mut size = PIECE_BYTES.max(4 * block.len()).min(ceiling);
         loop {
-            match block::expand(block, output.room(size)) {
+            let outcome = match &mut self.content_hash {
+                Some(hash) => hash.expand(block, output.room(size)),
+                None => block::expand(block, output.room(size)),
+            };
+            match outcome {
                 Err(Failure::OutOfRoom) if size < self.max_block_bytes => {
                     output.admit(size + 1)?;
                     size = ceiling.min(4 * size);
